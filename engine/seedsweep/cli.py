@@ -1,6 +1,8 @@
 """The command line. Each command imports what it needs, so that `--help` answers at once."""
 
+import atexit
 import errno
+import gc
 import io
 import shlex
 import signal
@@ -16,6 +18,8 @@ import seedsweep
 from seedsweep import options
 from seedsweep.errors import UserError, unknown
 from seedsweep.shipped import shipped_files
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class _Commands(click.Group):
@@ -37,6 +41,10 @@ def main() -> None:
 
     To see it work: seedsweep run quickstart
     """
+    # Nearly all objects belong to libraries and live to the end. Searching them for garbage, while
+    # they are imported and again on the way out, would take a tenth of a small run.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # an ASCII locale has no ±
 

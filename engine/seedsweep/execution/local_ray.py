@@ -31,6 +31,20 @@ _PRIVATE = {
     "RAY_AUTH_TOKEN": secrets.token_hex(32),
 }
 
+# Inside another cluster's job, these would ask for that job's runtime environment here too.
+_RUNTIME_ENVIRONMENT = "RAY_JOB_CONFIG_JSON_ENV_VAR", "RAY_RUNTIME_ENV_HOOK"
+# Ray's two agents serve metrics and runtime environments. A run has neither, and they would take a
+# second to start. Ray insists on a process for each, so a shell waits there until Ray closes its
+# input. A port of −1 is how Ray itself says that a service is absent.
+_NO_AGENTS = [
+    "--dashboard_agent_command=/bin/sh -c 'read line'",
+    "--runtime_env_agent_command=/bin/sh -c 'read line'",
+    "--metrics_agent_port=-1",
+    "--metrics_export_port=-1",
+    "--dashboard_agent_listen_port=-1",
+    "--runtime_env_agent_port=-1",
+]
+
 
 def require_unconnected() -> None:
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
@@ -42,8 +56,16 @@ def private_ray(workers: int, scratch: Path, gpus: int = 0) -> Iterator[None]:
     """Starts Ray, with its files in `scratch`, and stops it on leaving."""
     require_unconnected()
     with mock.patch.dict(os.environ, QUIET | _PRIVATE | ONE_THREAD):
+        for name in _RUNTIME_ENVIRONMENT:
+            os.environ.pop(name, None)
         import ray
-        from ray._private import node, ray_constants
+        from ray._private import node, ray_constants, services
+
+        start = services.start_ray_process
+
+        def without_agents(command: list[str], kind: str, **options: Any) -> Any:
+            is_raylet = kind == ray_constants.PROCESS_TYPE_RAYLET
+            return start(command + _NO_AGENTS * is_raylet, kind, **options)
 
         try:
             with (
@@ -54,6 +76,7 @@ def private_ray(workers: int, scratch: Path, gpus: int = 0) -> Iterator[None]:
                 # Nothing needs the autoscaler or the workers' output, and each is slow to start.
                 mock.patch.object(node.Node, "start_monitor"),
                 mock.patch.object(node.Node, "start_log_monitor"),
+                mock.patch.object(services, "start_ray_process", without_agents),
             ):
                 ray.init(
                     address="local",

@@ -114,9 +114,7 @@ def test_the_driver_is_killed_at_random_moments_and_then_a_file_is_cut_short(
             wait_for(lambda: Path("out/manifest.json").exists() and parts() >= before + more_parts)  # noqa: B023
             time.sleep(rng.uniform(0, 0.2))
             others = family(driver.pid)[1:]
-            agents = [each for each in others if each.name().endswith("Agent")]
             driver.kill()
-        send(agents, signal.SIGKILL)  # Ray's agents would take half a minute to notice
         wait_for(lambda: all(map(has_ended, others)))  # noqa: B023
         assert parts() >= before + more_parts
         assert not Path("out/summary.csv").exists()

@@ -57,6 +57,7 @@ def test_a_local_run_is_private_whatever_the_environment_says(tmp_path):
             WITNESS_LOG=str(tmp_path / "hosts"),
             RAY_ADDRESS=f"127.0.0.1:{other_cluster.getsockname()[1]}",
             RAY_AUTH_MODE="disabled",
+            RAY_JOB_CONFIG_JSON_ENV_VAR='{"runtime_env": {"env_vars": {"OF": "another job"}}}',
         )
         process = subprocess.Popen([*COMMAND, "run", study, "--workers", "2"], env=env)
         driver, sockets, commands, modes = psutil.Process(process.pid), set(), set(), set()
@@ -76,6 +77,7 @@ def test_a_local_run_is_private_whatever_the_environment_says(tmp_path):
     assert sum(each.status == psutil.CONN_LISTEN for each in sockets) >= 4
     assert [e for e in sockets if not all(map(is_loopback, filter(None, [e.laddr, e.raddr])))] == []
     assert not any(word.endswith("dashboard.py") for word in commands)  # the metadata prober
+    assert not any("Agent" in word for word in commands)
     assert modes == {"token"}
 
     hosts = Path("hosts").read_text().split()
