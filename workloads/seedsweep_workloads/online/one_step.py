@@ -8,6 +8,7 @@ import numpy as np
 
 from seedsweep.interface import stream
 from seedsweep_workloads.arrays import Floats, Integers
+from seedsweep_workloads.counters import key, uniforms
 from seedsweep_workloads.online.drivers import Choices, driver
 from seedsweep_workloads.online.environment import BLOCK, Entrant, Environment, Played, error_of
 from seedsweep_workloads.online.policy import Problem
@@ -43,7 +44,7 @@ class Production(NamedTuple):
             return np.take_along_axis(values, cycle[(cycle.argsort() + steps[:, None]) % arms], 1)
 
         share = along / self.period * self.is_gradual
-        is_early = stream(seed, "drift", index).random(rounds) < share
+        is_early = uniforms(key(seed, "drift"), index * BLOCK, rounds, 1)[:, 0] < share
         now, coming = moved(block.expected, periods), moved(block.expected, periods + 1)
         expected = now + share[:, None] * (coming - now)
         return Block(block.raw, moved(block.rewards, periods + is_early), expected)

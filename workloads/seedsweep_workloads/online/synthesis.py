@@ -19,8 +19,8 @@ class SyntheticEnvironment(OneStepEnvironment):
     def block(self, seed: int, index: int, size: int) -> Block: ...
 
     @abstractmethod
-    def columns(self, seed: int, index: int, size: int) -> dict[str, Any]:
-        """The block's users and conditions as they were drawn, hidden ones included."""
+    def with_columns(self, seed: int, index: int, size: int) -> tuple[Block, dict[str, Any]]:
+        """A block, and its users and conditions as they were drawn, hidden ones included."""
 
     def blocks(self, seed: int, rounds: int) -> Iterator[Block]:
         return (self.block(seed, index, size) for index, size in enumerate(block_sizes(rounds)))
@@ -38,11 +38,11 @@ class Rounds(Synthesis):
     def batches(self, seed: int, rows: range) -> Iterator[pa.RecordBatch]:
         arms = self._environment.arms
         for index, size in enumerate(block_sizes(len(rows)), rows.start // BLOCK):
-            block = self._environment.block(seed, index, size)
+            block, columns = self._environment.with_columns(seed, index, size)
             block = self._environment.production.shifted(block, seed, index)
             names, arrays = zip(
                 ("round", np.arange(size) + index * BLOCK + 1),
-                *self._environment.columns(seed, index, size).items(),
+                *columns.items(),
                 *zip((f"preference_{arm}" for arm in arms), block.expected.T, strict=True),
                 *zip((f"reward_{arm}" for arm in arms), block.rewards.T, strict=True),
                 strict=True,

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seedsweep_workloads.arrays import Booleans, Floats, Integers, Singles, frozen
-from seedsweep_workloads.compiling import compilable, compiled
+from seedsweep_workloads.compiling import compiled
+from seedsweep_workloads.counters import STEP, mixed
 from seedsweep_workloads.sparse import Sparse
 
 Salts = NDArray[np.uint64]
@@ -42,7 +43,8 @@ def _select(scores: Singles, salts: Salts, found: Top) -> None:
         for item in range(len(row)):
             if row[item] < least:
                 continue
-            score, lot, place = row[item], _lot(salts[user], item), last + 1
+            lot = mixed(salts[user] + np.uint64(item) * np.uint64(STEP))
+            score, place = row[item], last + 1
             while place and (score, lot) > (best[place - 1], lots[place - 1]):
                 place -= 1
                 if place < last:
@@ -57,12 +59,3 @@ def _select(scores: Singles, salts: Salts, found: Top) -> None:
             tied += row[item] >= near
             unrated += row[item] > -np.inf
         found.is_flat[user] = unrated > 1 and 2 * tied > unrated
-
-
-@compilable
-def _lot(salt: np.uint64, item: int) -> np.uint64:
-    """SplitMix64 (Steele, Lea and Flood, 2014): a random number for any item, without a table."""
-    z = salt + np.uint64(item) * np.uint64(0x9E3779B97F4A7C15)
-    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return z ^ (z >> np.uint64(31))

@@ -66,13 +66,13 @@ class LinearEnvironment(SyntheticEnvironment):
         """All that decides a seed's rounds: its truth, and the keys of its contexts and clicks."""
         return self.truth(seed), key(seed, "contexts"), key(seed, "clicks")
 
-    def columns(self, seed: int, index: int, size: int) -> dict[str, Any]:
-        names = [variable.name for variable in self.variables]
-        return dict(zip(names, self.block(seed, index, size).raw.T[1:], strict=True))
+    def with_columns(self, seed: int, index: int, size: int) -> tuple[Block, dict[str, Any]]:
+        block, names = self.block(seed, index, size), [variable.name for variable in self.variables]
+        return block, dict(zip(names, block.raw.T[1:], strict=True))
 
 
 def _draw(truth: Floats, contexts: int, clicks: int, index: int, size: int) -> Block:
     raw = uniforms(contexts, index * BLOCK, size, len(truth), -BOUND, BOUND)
     raw[:, 0] = 1
-    expected, luck = raw @ truth, uniforms(clicks, index * BLOCK, size, truth.shape[1], 0.0, 1.0)
+    expected, luck = raw @ truth, uniforms(clicks, index * BLOCK, size, truth.shape[1])
     return Block(raw, np.less(luck, expected, out=luck), expected)

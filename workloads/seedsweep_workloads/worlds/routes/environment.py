@@ -9,19 +9,20 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from seedsweep.interface import PREPARATION, stream
+from seedsweep.interface import PREPARATION
 from seedsweep_workloads.arrays import Floats, Integers
 from seedsweep_workloads.compiling import compiled
+from seedsweep_workloads.counters import key, uniforms
 from seedsweep_workloads.features import Category, Expansion, FeatureSet, Number, Variable
 from seedsweep_workloads.online.environment import BLOCK
 from seedsweep_workloads.online.one_step import Block
 from seedsweep_workloads.online.synthesis import SyntheticEnvironment
 from seedsweep_workloads.worlds.routes import fitted
-from seedsweep_workloads.worlds.routes.population import Population
+from seedsweep_workloads.worlds.routes.population import CALIBRATION_ROWS, Population, Sample
 
-# Blocks of the preparation's streams. Block 0 sets the population's scales.
-_FITTING_BLOCK, _CEILING_BLOCKS = 1, range(2, 66)
-CEILING_ROUNDS = len(_CEILING_BLOCKS) * BLOCK
+CEILING_ROUNDS = 64 * BLOCK
+# The preparation's rows set the population's scales, then fit the truth, then give the ceiling.
+_FIRST_FITTED, _FIRST_OF_CEILING = CALIBRATION_ROWS, CALIBRATION_ROWS + fitted.ROWS
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,36 +41,32 @@ class RoutesEnvironment(SyntheticEnvironment):
 
     def __post_init__(self) -> None:
         self.arms = self.population.description.arms
-        self.seconds = 2e-7 if self.model is None else 5e-7
+        self.seconds = 1.8e-7 if self.model is None else 4e-7
         self.step_bytes = 5 if self.clicks else 12
 
     def with_fitted_truth(self, feature_set: FeatureSet, noise: float) -> Self:
         expansion = Expansion(self.variables, feature_set)
-        raw, preferences, _ = self._draw(PREPARATION, _FITTING_BLOCK, fitted.ROWS)
-        return replace(
-            self, model=_Model(expansion, fitted.fit(expansion(raw), preferences), noise)
-        )
+        raw, sample = self._draw(PREPARATION, _FIRST_FITTED, fitted.ROWS)
+        fit = fitted.fit(expansion(raw), sample.preferences)
+        return replace(self, model=_Model(expansion, fit, noise))
 
     def block(self, seed: int, index: int, size: int) -> Block:
-        raw, truth, _ = self._draw(seed, index, size)
-        if not self.clicks:
-            return Block(raw, truth, truth)
-        clicks = stream(seed, "clicks", index).random(truth.shape)
-        return Block(raw, np.less(clicks, truth, out=clicks), truth)
+        return self._paid(seed, index, *self._draw(seed, index * BLOCK, size))
 
-    def columns(self, seed: int, index: int, size: int) -> dict[str, Any]:
-        values: dict[str, Any] = self.population.values(self.population.sample(seed, index, size))
+    def with_columns(self, seed: int, index: int, size: int) -> tuple[Block, dict[str, Any]]:
+        raw, sample = self._draw(seed, index * BLOCK, size)
+        values: dict[str, Any] = self.population.values(sample)
         for name, levels in self.population.description.attributes.items():
             values[name] = pa.DictionaryArray.from_arrays(values[name], list(levels))
-        return values
+        return self._paid(seed, index, raw, sample), values
 
     def ceiling(self, rounds: int) -> dict[str, float]:
         """The metrics of always choosing the best arm that can be predicted."""
         chosen, best = [], []
-        for block in _CEILING_BLOCKS:
-            _, truth, predictable = self._draw(PREPARATION, block, BLOCK)
-            chosen.append(truth[np.arange(BLOCK), predictable.argmax(axis=1)])
-            best.append(truth.max(axis=1))
+        for row in range(0, CEILING_ROUNDS, BLOCK):
+            _, sample = self._draw(PREPARATION, _FIRST_OF_CEILING + row, BLOCK)
+            chosen.append(sample.preferences[np.arange(BLOCK), sample.predictable.argmax(axis=1)])
+            best.append(sample.preferences.max(axis=1))
         reward, accuracy = float(np.mean(chosen)), float(np.equal(chosen, best).mean())
         return {
             "accuracy": accuracy,
@@ -98,16 +95,24 @@ class RoutesEnvironment(SyntheticEnvironment):
             np.reshape([(n.mean, n.deviation) for n in numbers], (-1, 2)),
         )
 
-    def _draw(self, seed: int, block: int, rows: int) -> tuple[Floats, Floats, Floats]:
-        """Raw features, the truth, and the part of the truth that can be predicted."""
-        sample = self.population.sample(seed, block, rows)
+    def _draw(self, seed: int, first_row: int, rows: int) -> tuple[Floats, Sample]:
+        """Raw features, and a sample whose preferences are this world's truth."""
+        sample = self.population.sample(seed, first_row, rows)
         raw = np.zeros((rows, 1 + sum(variable.width for variable in self.variables)))
         _encode(*self._encoding, sample.kinds, sample.conditions, raw)
         if self.model is None:
-            return raw, sample.preferences, sample.predictable
+            return raw, sample
         predicted = self.model.expansion(raw) @ self.model.fit.weights
-        noise = stream(seed, "noise", block).standard_normal(predicted.shape)
-        return raw, np.clip(predicted + self.model.noise * noise, 0, 1), predicted
+        noise = self.population.normals(seed, "noise", first_row, rows)
+        truth = np.clip(predicted + self.model.noise * noise, 0, 1)
+        return raw, sample._replace(preferences=truth, predictable=predicted)
+
+    def _paid(self, seed: int, index: int, raw: Floats, sample: Sample) -> Block:
+        truth = sample.preferences
+        if not self.clicks:
+            return Block(raw, truth, truth)
+        luck = uniforms(key(seed, "clicks"), index * BLOCK, *truth.shape)
+        return Block(raw, np.less(luck, truth, out=luck), truth)
 
 
 @compiled
@@ -125,6 +130,5 @@ def _encode(
         for place in range(columns.shape[1]):
             raw[row, columns[kind, place]] = 1.0
         for place, source in enumerate(sources):
-            raw[row, first + place] = (conditions[row, source] - scales[place, 0]) / scales[
-                place, 1
-            ]
+            mean, deviation = scales[place, 0], scales[place, 1]
+            raw[row, first + place] = (conditions[row, source] - mean) / deviation

@@ -6,14 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from seedsweep.interface import PREPARATION, UserError, stream
-from seedsweep_workloads.arrays import Booleans, Floats, Integers
+from seedsweep.interface import PREPARATION, UserError
+from seedsweep_workloads.arrays import Floats, Integers
 from seedsweep_workloads.compiling import compilable, compiled
+from seedsweep_workloads.counters import key, uniforms
 from seedsweep_workloads.features import Category, Number, Variable
+from seedsweep_workloads.quantiles import make_normal, quantile, tables
 from seedsweep_workloads.worlds.routes.description import Description, matches
 from seedsweep_workloads.worlds.routes.rules import Rules
 
-_CALIBRATION_ROWS = 1 << 16
+CALIBRATION_ROWS = 1 << 16
 
 
 class Sample(NamedTuple):
@@ -24,31 +26,36 @@ class Sample(NamedTuple):
     predictable: Floats  # [rows, arms]: the same without the user's private draw, and unclipped
 
 
-class _Lottery(NamedTuple):
+class Lottery(NamedTuple):
     """Draws a combination of independent levels from one uniform number."""
 
     totals: Floats  # the cumulative probabilities
     guide: Integers  # the first combination that each of some equal stretches of [0, 1) can give
 
 
-class _Climate(NamedTuple):
-    is_gamma: Booleans  # [conditions]
+class Climate(NamedTuple):
+    """A condition is a shift, plus a scale times a draw from a standard law."""
+
+    tables: Floats  # of the laws' quantiles
+    laws: Integers  # [days, conditions]
+    numbers: Floats  # [days, conditions, 3]: the chance of a draw at all, the shift and the scale
     ranges: Floats  # [conditions, 2]
-    laws: Floats  # [days, conditions, 3]: the chance, then mean and deviation or shape and scale
 
 
 class Population:
+    """`gpu/worlds/routes.py` draws the same rows."""
+
     def __init__(self, description: Description) -> None:
         self.description = description
         self.rules = Rules(description)
-        self._means = _segment_means(description)  # [kinds of user, arms]
-        self._reach = np.zeros(len(self._means))  # how far the rules can move each kind
-        self._lotteries = _lottery(description.attributes), _lottery(description.calendar)
-        self._climate = _climate(description)
+        self.means = _segment_means(description)  # [kinds of user, arms]
+        self.reach = np.zeros(len(self.means))  # how far the rules can move each kind
+        self.lotteries = _lottery(description.attributes), _lottery(description.calendar)
+        self.climate = _climate(description)
 
-        unmoved = self.sample(PREPARATION, 0, _CALIBRATION_ROWS)
+        unmoved = self.sample(PREPARATION, 0, CALIBRATION_ROWS)
         self.largest_adjustment = float(unmoved.preferences.std())
-        self._reach = self.largest_adjustment * _sensitivity(description)
+        self.reach = self.largest_adjustment * _sensitivity(description)
         self.variables: list[Variable] = [
             Category(name, tuple(levels)) for name, levels in description.attributes.items()
         ]
@@ -56,15 +63,20 @@ class Population:
             if values.min() < values.max():
                 self.variables.append(Number(name, float(values.mean()), float(values.std())))
 
-    def sample(self, seed: int, block: int, rows: int) -> Sample:
+    def sample(self, seed: int, first_row: int, rows: int) -> Sample:
         kinds, days = np.empty((2, rows), np.int64)
         conditions = np.empty((rows, len(self.description.conditions)))
-        private = np.empty((rows, self._means.shape[1]))
-        rng = stream(seed, "population", block)
-        _draw(*self._lotteries, self._climate, rng, kinds, days, conditions, private)
-        favour = self.rules(conditions)
-        _prefer(self._means, self._reach, self.description.spread, kinds, private, favour)
+        luck = uniforms(key(seed, "population"), first_row, rows, 2 + 2 * conditions.shape[1])
+        _draw(*self.lotteries, self.climate, luck, kinds, days, conditions)
+        private, favour = self.normals(seed, "tastes", first_row, rows), self.rules(conditions)
+        _prefer(self.means, self.reach, self.description.spread, kinds, private, favour)
         return Sample(kinds, days, conditions, private, favour)
+
+    def normals(self, seed: int, purpose: str, first_row: int, rows: int) -> Floats:
+        """[rows, arms]"""
+        draws = uniforms(key(seed, purpose), first_row, rows, self.means.shape[1])
+        make_normal(self.climate.tables, draws)
+        return draws
 
     def levels(self, kinds: Integers) -> dict[str, NDArray[Any]]:
         """Each attribute, as the indices of its levels."""
@@ -79,38 +91,28 @@ class Population:
 
 @compiled
 def _draw(
-    users: _Lottery,
-    calendar: _Lottery,
-    climate: _Climate,
-    rng: np.random.Generator,
+    users: Lottery,
+    calendar: Lottery,
+    climate: Climate,
+    luck: Floats,
     kinds: Integers,
     days: Integers,
     conditions: Floats,
-    private: Floats,
 ) -> None:
-    """Row by row, so that more rows change none."""
+    """A row's `luck` is for the user and the day, then for whether and what each condition is."""
+    tables, laws, numbers, ranges = climate
     for row in range(len(kinds)):
-        kinds[row] = _pick(users, rng.random())
-        day = days[row] = _pick(calendar, rng.random())
+        kinds[row] = _pick(users, luck[row, 0])
+        day = days[row] = _pick(calendar, luck[row, 1])
         for c in range(conditions.shape[1]):
-            chance, first, second = (
-                climate.laws[day, c, 0],
-                climate.laws[day, c, 1],
-                climate.laws[day, c, 2],
-            )
-            if chance < 1 and rng.random() >= chance:
-                value = 0.0
-            elif climate.is_gamma[c]:
-                value = rng.standard_gamma(first) * second
-            else:
-                value = first + second * rng.standard_normal()
-            conditions[row, c] = min(max(value, climate.ranges[c, 0]), climate.ranges[c, 1])
-        for arm in range(private.shape[1]):
-            private[row, arm] = rng.standard_normal()
+            standard = quantile(tables, laws[day, c], luck[row, 3 + 2 * c])
+            value = numbers[day, c, 1] + numbers[day, c, 2] * standard
+            value *= luck[row, 2 + 2 * c] < numbers[day, c, 0]
+            conditions[row, c] = min(max(value + 0.0, ranges[c, 0]), ranges[c, 1])  # never −0
 
 
 @compilable
-def _pick(lottery: _Lottery, uniform: float) -> int:
+def _pick(lottery: Lottery, uniform: float) -> int:
     index: int = lottery.guide[int(uniform * len(lottery.guide))]
     while lottery.totals[index] <= uniform:
         index += 1
@@ -130,33 +132,36 @@ def _prefer(
             favour[row, arm] = means[kind, arm] + adjustment
 
 
-def _lottery(variables: dict[str, dict[str, float]]) -> _Lottery:
+def _lottery(variables: dict[str, dict[str, float]]) -> Lottery:
     weights = [np.array(list(levels.values())) for levels in variables.values()]
     totals = reduce(np.multiply.outer, [each / each.sum() for each in weights], np.ones(1)).cumsum()
     totals[-1] = np.inf
     stretches = 1 << min(20, 3 + len(totals).bit_length())
-    return _Lottery(totals, np.searchsorted(totals, np.arange(stretches) / stretches, "right"))
+    return Lottery(totals, np.searchsorted(totals, np.arange(stretches) / stretches, "right"))
 
 
-def _climate(description: Description) -> _Climate:
-    shape = [len(levels) for levels in description.calendar.values()]
-    days = int(np.prod(shape))
-    levels = dict(zip(description.calendar, np.indices(shape).reshape(-1, days), strict=True))
-    conditions, laws = description.conditions.values(), []
+def _climate(description: Description) -> Climate:
+    sizes = [len(levels) for levels in description.calendar.values()]
+    days = int(np.prod(sizes))
+    levels = dict(zip(description.calendar, np.indices(sizes).reshape(-1, days), strict=True))
+    conditions, numbers, shapes = description.conditions.values(), [], []
     for each in conditions:
         level = levels[each.follows] if each.follows else np.zeros(days, np.int64)
         # A single number serves every level.
         chance, mean, deviation = (
-            np.take(numbers, level, mode="clip")
-            for numbers in (each.chance, each.mean, each.deviation)
+            np.take(given, level, mode="clip") for given in (each.chance, each.mean, each.deviation)
         )
-        if each.distribution == "gamma":
-            mean, deviation = (mean / deviation) ** 2, deviation**2 / mean
-        laws.append([chance, mean, deviation])
-    return _Climate(
-        np.array([each.distribution == "gamma" for each in conditions]),
+        is_gamma = each.distribution == "gamma"
+        shapes.append((mean / deviation) ** 2 * is_gamma)
+        numbers.append(
+            [chance, 0 * mean, deviation**2 / mean] if is_gamma else [chance, mean, deviation]
+        )
+    distinct = np.union1d(shapes, [0])  # 0 stands for the normal law
+    return Climate(
+        tables(distinct[1:].tolist()),
+        np.searchsorted(distinct, np.transpose(shapes)).copy(),
+        np.transpose(numbers, (2, 0, 1)).copy(),
         np.array([each.range for each in conditions]),
-        np.transpose(laws, (2, 0, 1)).copy(),
     )
 
 
