@@ -1,6 +1,6 @@
-"""LinUCB and the DQN on a GPU, beside one core. It needs neither Ray nor Polars.
+"""Each kind of work on a GPU, beside one core. It needs neither Ray nor Polars.
 
-Usage: python benchmarks/gpu.py
+Usage: python benchmarks/gpu.py [linucb] [routes] [dqn] [episodes] [towers]
 
 A time is that of a whole shard: drawing the world, playing, scoring and encoding Parquet. With
 TRITON_INTERPRET=1 it runs a tiny version on the processor, which shows only that it works.
@@ -10,8 +10,10 @@ import io
 import sys
 import time
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import pyarrow.parquet as pq
+from scipy import stats
 from threadpoolctl import threadpool_limits
 
 from seedsweep.devices import is_gpu_simulated
@@ -21,25 +23,56 @@ from seedsweep.execution.shard import Chunk, Shard, run_shard
 from seedsweep.planning.plan import make_plan
 from seedsweep.studies.study import load_study
 
+IS_TINY = is_gpu_simulated()
+COMPARED_SEEDS = 2 if IS_TINY else 16
 
-def measure(policy: object, rounds: int, device: str) -> tuple[float, str]:
-    """Rounds a second over one stack, or 32 seeds of the processor, and the mean regret."""
-    study = {"world": {"kind": "linear", "dim": 32}, "rounds": rounds, "policies": [policy]}
-    plan = make_plan(replace(load_study(study), device=device))
-    ((cell, estimate),) = plan.estimates.items()
-    seeds = 2 if is_gpu_simulated() else max(32, estimate.stack)
-    for count in (1, seeds):  # the first compiles
+
+class Work(NamedTuple):
+    title: str
+    world: Any
+    policy: Any
+    rounds: int | None  # None for a ranking study, whose unit is a replica
+    metric: str
+
+
+LINEAR, DQN = {"kind": "linear", "dim": 32}, {"kind": "dqn", "train_every": 1, "warmup": 0}
+CATALOGUE = {"kind": "catalogue"} | ({"users": 30, "items": 20, "ratings": 8} if IS_TINY else {})
+HYBRID = {"kind": "hybrid"} | ({"epochs": 1} if IS_TINY else {})
+WORK = {
+    "linucb": Work("LinUCB, d = 32: rounds", LINEAR, "linucb", 400_000, "regret"),
+    "routes": Work("LinUCB on routes: rounds", "routes", "linucb", 400_000, "regret"),
+    "dqn": Work("DQN, 32 inputs: updates", LINEAR, DQN, 10_000, "regret"),
+    "episodes": Work("DQN on engagement: updates", "engagement", DQN, 10_000, "regret"),
+    "towers": Work("Hybrid towers: replicas", CATALOGUE, HYBRID, None, "ndcg@10"),
+}
+
+
+def measure(work: Work, device: str) -> tuple[float, list[float]]:
+    """The rate over at least one whole stack, and the metric by seed."""
+    rounds = {"rounds": 8 if IS_TINY else work.rounds} if work.rounds else {}
+    study = load_study({"world": work.world, "policies": [work.policy], **rounds})
+    plan = make_plan(replace(study, device=device))
+    ((cell, estimate),), (experiment,) = plan.estimates.items(), plan.experiments.values()
+    assert cell.device == device
+    for seeds in (1, max(COMPARED_SEEDS, estimate.stack)):  # the first compiles
         start, file = time.perf_counter(), io.BytesIO()
-        for event in run_shard(plan.experiments["linear"], Shard((cell,), range(count))):
+        for event in run_shard(experiment, Shard((cell,), range(seeds))):
             if isinstance(event, Chunk) and event.table == "replicas":
                 file.write(event.data)
-    rate, regrets = (
-        seeds * rounds / (time.perf_counter() - start),
-        pq.read_table(file)["regret"].to_numpy(),
-    )
-    return (
-        rate,
-        f"{regrets.mean():,.1f} ± {2 * regrets.std() / seeds**0.5:,.1f} over {seeds:,} seeds",
+    rate = seeds * rounds.get("rounds", 1) / (time.perf_counter() - start)
+    return rate, pq.read_table(file).sort_by("seed")[work.metric].to_pylist()
+
+
+def compare(work: Work) -> None:
+    (fast, ours), (slow, theirs) = measure(work, "cuda"), measure(work, "cpu")
+    speed = f"{fast:,.1f} over {len(ours):,} seeds, {fast / slow:,.1f} times one core"
+    ours, theirs = ours[:COMPARED_SEEDS], theirs[:COMPARED_SEEDS]
+    low, high = stats.ttest_rel(ours, theirs).confidence_interval()
+    print(f"{work.title} a second: {'not timed in simulation' if IS_TINY else speed}")
+    print(
+        f"  {work.metric} on {len(theirs)} seeds: {stats.tmean(theirs):.4g} on the processor, "
+        f"and the GPU's differs by {low:+.2g} to {high:+.2g}",
+        flush=True,
     )
 
 
@@ -49,10 +82,5 @@ if __name__ == "__main__":
     except UserError as error:
         sys.exit(str(error))
     threadpool_limits(1)
-    for title, policy, rounds in (
-        ("LinUCB, d = 32: rounds", "linucb", 400_000),
-        ("DQN, an update each round: updates", {"kind": "dqn", "train_every": 1}, 10_000),
-    ):
-        for device in ("cuda", "cpu"):
-            rate, regret = measure(policy, 65 if is_gpu_simulated() else rounds, device)
-            print(f"{title} a second on {device}: {rate:,.0f}; regret {regret}", flush=True)
+    for name in sys.argv[1:] or WORK:
+        compare(WORK[name])

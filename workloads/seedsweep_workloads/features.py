@@ -91,7 +91,7 @@ class Expansion:
         if self._feature_set == "raw":
             return raw
         contexts = np.empty((len(raw), self.width))
-        _multiply(frozen(raw), frozen(self._factors), contexts)
+        _multiply(frozen(raw), frozen(self.factors), contexts)
         return contexts
 
     def _has_square(self, variable: Variable) -> bool:
@@ -99,7 +99,7 @@ class Expansion:
         return self._feature_set == "polynomial" and is_continuous
 
     @cached_property
-    def _factors(self) -> Integers:
+    def factors(self) -> Integers:
         """[width, 2]: each feature is a product of two raw columns; column 0 is the intercept."""
         widths = [variable.width for variable in self._variables]
         owner = np.repeat(np.arange(len(widths)), widths)

@@ -23,8 +23,8 @@ LANES = 8
 Lanes = Floats
 
 
-def padded(length: int) -> int:
-    return -(-length // LANES) * LANES
+def padded(length: int, multiple: int = LANES) -> int:
+    return -(-length // multiple) * multiple
 
 
 def aligned_zeros(*shape: int) -> Floats:

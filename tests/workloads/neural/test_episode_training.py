@@ -5,6 +5,7 @@ from scipy.sparse import csr_array
 from harness import feedback_of, small_task
 from seedsweep_workloads.ranking.model import Task
 from seedsweep_workloads.recommenders.dqn import DQN
+from seedsweep_workloads.recommenders.episodes import Question, play
 from seedsweep_workloads.recommenders.simulator import Simulator
 
 
@@ -16,7 +17,14 @@ def trained(task=None, **parameters):
 
 def episodes(settings, model, count, task=None):
     simulator, rng = Simulator(settings, (task or small_task()).training), np.random.default_rng(0)
-    return [list(model.play(simulator.start(rng), rng)) for _ in range(count)]
+    played = [[] for _ in range(count)]
+    for steps in played:
+        for event in play(settings, simulator.start(rng), rng):
+            if isinstance(event, Question):
+                event.choice = int(model.values(model.network, [event.state]).argmax())
+            else:
+                steps.append(event)
+    return played
 
 
 @pytest.mark.parametrize("candidates", [6, 100])

@@ -5,12 +5,13 @@ from sklearn.metrics import ndcg_score
 
 from harness import feedback_of
 from seedsweep_workloads.ranking.evaluation import Evaluation
+from seedsweep_workloads.ranking.top import by_scores
 
 
 def evaluate(scores, seen, held_out, k=10, seed=0):
     """The lists and the metrics. The two matrices hold ratings, with 0 for none."""
     evaluation = Evaluation(feedback_of(seen), feedback_of(held_out), k, seed)
-    lists = list(evaluation.lists(lambda users: np.array(scores, np.float32)[users]))
+    lists = list(evaluation.lists(by_scores(lambda users: np.array(scores, np.float32)[users])))
     items, hits, flat = (
         np.concatenate(parts)
         for parts in zip(*((x.top.items, x.hits, x.top.is_flat) for x in lists), strict=True)

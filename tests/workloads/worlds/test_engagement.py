@@ -12,7 +12,7 @@ from seedsweep.planning.plan import make_plan
 from seedsweep.studies.study import load_study
 from seedsweep_workloads.online.policy import Cost, Problem, StackedPolicy
 from seedsweep_workloads.online.returns import Walk
-from seedsweep_workloads.online.walks import Walker
+from seedsweep_workloads.online.walks import walker_of
 from seedsweep_workloads.worlds.engagement import Engagement
 
 OTHER = {"topics": 2, "wear": 0.9, "recovery": 0.3, "off_topic": 0.8, "leave": [0.6, 0.2, 0.05]}
@@ -71,7 +71,7 @@ class Scripted(StackedPolicy):
 
 def walk_of(policy, process, seeds, rounds):
     states, arms = process.clicks.shape
-    walker = Walker(policy, Problem(arms, states, rounds), seeds, process, np.eye(states))
+    walker = walker_of(policy, Problem(arms, states, rounds), seeds, process, np.eye(states))
     walker.play(0, steps := Walk.blank(len(seeds), rounds))
     return steps
 

@@ -1,30 +1,59 @@
-"""The numbers of `counters.py`, to the bit, for many sequences at once."""
+"""The numbers of `counters.py`, for many sequences at once."""
 
 from collections.abc import Sequence
 
 import torch
+import triton
+import triton.language as tl
 from torch import Tensor
 
 from seedsweep_workloads.counters import FIRST_FACTOR, SECOND_FACTOR, STEP, key
 from seedsweep_workloads.gpu.device import device
+
+CONSTANTS = {"STEP": STEP, "FIRST": FIRST_FACTOR, "SECOND": SECOND_FACTOR, "TILE": 2048}
 
 
 def keys(seeds: Sequence[int], purpose: str) -> Tensor:
     return torch.tensor([key(seed, purpose) for seed in seeds], device=device())
 
 
+def table(
+    keys: Tensor, first_row: int, rows: int, columns: int, low: float = 0.0, high: float = 1.0
+) -> Tensor:
+    """[sequences, rows, columns], as `counters.uniforms`."""
+    numbers = uniforms(keys, first_row * columns // 2, rows * columns, low, high)
+    return numbers.view(-1, rows, columns)
+
+
 def uniforms(
-    keys: Tensor, first_word: int | Tensor, count: int, low: float = 0, high: float = 1
+    keys: Tensor, first_word: int | Tensor, count: int, low: float = 0.0, high: float = 1.0
 ) -> Tensor:
     """[sequences, count], from that word on."""
-    places = torch.arange(1, (count + 1) // 2 + 1, device=keys.device) + first_word
-    z = keys[:, None] + places * _signed(STEP)
-    for bits, factor in (30, FIRST_FACTOR), (27, SECOND_FACTOR), (31, 1):
-        # PyTorch's shift keeps the sign, so the mask clears what it brings in.
-        z = (z ^ ((z >> bits) & ((1 << (64 - bits)) - 1))) * _signed(factor)
-    halves = z.view(torch.int32)[:, :count].double()
-    return halves.add_(0.5).mul_((high - low) / 2**32).add_((low + high) / 2)
+    skipped = (
+        first_word * _signed(STEP) if torch.is_tensor(first_word) else _signed(first_word * STEP)
+    )
+    numbers = torch.empty(len(keys), count, dtype=torch.float64, device=device())
+    grid = len(keys), triton.cdiv(count, CONSTANTS["TILE"])
+    kernel[grid](
+        keys + skipped, numbers, count, (low + high) / 2, (high - low) / 2**32, **CONSTANTS
+    )
+    return numbers
 
 
 def _signed(word: int) -> int:
-    return word - (word >> 63 << 64)
+    return (word + 2**63) % 2**64 - 2**63
+
+
+@triton.jit  # type: ignore[untyped-decorator]
+def kernel(  # type: ignore[no-untyped-def]
+    starts, numbers, count, MIDDLE: tl.constexpr, SCALE: tl.constexpr,
+    STEP: tl.constexpr, FIRST: tl.constexpr, SECOND: tl.constexpr, TILE: tl.constexpr,
+) -> None:  # fmt: skip
+    sequence, n = tl.program_id(0).to(tl.int64), tl.program_id(1) * TILE + tl.arange(0, TILE)
+    z = tl.load(starts + sequence).to(tl.uint64) + (n // 2 + 1).to(tl.uint64) * STEP
+    z = (z ^ (z >> 30)) * FIRST
+    z = (z ^ (z >> 27)) * SECOND
+    z = z ^ (z >> 31)
+    half = tl.where(n % 2 == 0, z, z >> 32).to(tl.int32).to(tl.float64)
+    middle, scale = tl.full([1], MIDDLE, tl.float64), tl.full([1], SCALE, tl.float64)
+    tl.store(numbers + sequence * count + n, middle + (half + 0.5) * scale, mask=n < count)

@@ -1,10 +1,15 @@
-"""The device, and CUDA graphs for steps that are too small to launch one kernel at a time."""
+"""The device, and CUDA graphs for steps that are too small to launch one kernel at a time.
+
+The same seed must give the same bits, so nothing here adds with atomic operations.
+"""
 
 import os
 from collections.abc import Callable
 from functools import cache
 
 import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
 
 from seedsweep.interface import is_gpu_simulated
 
@@ -15,31 +20,52 @@ _WARM_UPS = 3
 def device() -> torch.device:
     if is_gpu_simulated():
         return torch.device("cpu")
-    # The order of a sum mustn't vary from run to run.
-    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    torch.use_deterministic_algorithms(True, warn_only=True)
-    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # or its sums' order may vary
     return torch.device("cuda")
 
 
-def graphed(step: Callable[[], None]) -> Callable[[], None]:
-    """`step` must work in place, on the same tensors each time, and never read one's value."""
-    if device().type != "cuda":
-        return step
-    graph, side, calls = torch.cuda.CUDAGraph(), torch.cuda.Stream(), 0
+def sent(values: ArrayLike) -> Tensor:
+    """A copy on the device."""
+    return torch.tensor(values, device=device())
 
-    def call() -> None:
-        nonlocal calls
-        calls += 1
-        if calls <= _WARM_UPS:  # libraries set themselves up on first use, which can't be recorded
+
+def places(seeds: range, stack: int) -> list[int]:
+    """Where in a stack each replica goes.
+
+    A GPU's libraries choose their method by sizes and addresses. So a stack always has its full
+    size, and a seed the same place in it, whichever others are there.
+    """
+    return [seed % stack for seed in seeds]
+
+
+class Graph:
+    """Runs one step again and again, as a recording of its kernels.
+
+    The step must work in place, on the same tensors each time, and never read one's value.
+    """
+
+    def __init__(self) -> None:
+        self._calls = 0
+
+    def run(self, step: Callable[[], None]) -> None:
+        """It keeps no hold on the step, which would keep its owner's memory from being freed."""
+        if is_gpu_simulated():
+            return step()
+        self._calls += 1
+        if self._calls <= _WARM_UPS:  # what libraries do on first use can't be recorded
+            side = _side_stream()
             side.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(side):
                 step()
-            torch.cuda.current_stream().wait_stream(side)
-            return
-        if calls == _WARM_UPS + 1:
-            with torch.cuda.graph(graph):  # recording runs nothing
+            return torch.cuda.current_stream().wait_stream(side)
+        if self._calls == _WARM_UPS + 1:
+            self._graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(self._graph, stream=_side_stream()):  # recording runs nothing
                 step()
-        graph.replay()
+        self._graph.replay()
 
-    return call
+
+@cache
+def _side_stream() -> torch.cuda.Stream:
+    """There is one, since cuBLAS keeps memory for each."""
+    return torch.cuda.Stream()

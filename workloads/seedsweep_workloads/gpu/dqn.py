@@ -1,103 +1,143 @@
-"""The DQN in a one-step world, where a target is the reward alone. Nothing waits for the host."""
+"""Double DQN for a stack of replicas, as `neural/double_dqn.py`. No step waits for the host."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from seedsweep_workloads.gpu.counters import keys, uniforms
-from seedsweep_workloads.gpu.device import device, graphed
-from seedsweep_workloads.neural.adam import BETA1, BETA2, EPSILON
-from seedsweep_workloads.neural.network import Network, padded
+from seedsweep_workloads.gpu.adam import Adam
+from seedsweep_workloads.gpu.counters import keys, table, uniforms
+from seedsweep_workloads.gpu.device import Graph, device, places, sent
+from seedsweep_workloads.lanes import padded
+from seedsweep_workloads.neural.network import LINE, Network
+from seedsweep_workloads.neural.targets import q_targets
 from seedsweep_workloads.online.environment import BLOCK
 from seedsweep_workloads.online.policy import Problem
 from seedsweep_workloads.policies.dqn import DQN
 
 
-class Player:
-    def __init__(self, policy: DQN, problem: Problem, seeds: Sequence[int], stack: int) -> None:
-        """The stack is always full, since a GPU's products choose their method by its size."""
-        self._policy, self._problem, self._played = policy, problem, 0
-        seeds = [*seeds, *[seeds[-1]] * (stack - len(seeds))]
-        widths, first = policy.widths(problem), Network(policy.widths(problem), stack)
+class Learner:
+    """Each tensor that it takes or gives is [stack, 1, …]. The stack's spare places play along."""
+
+    def __init__(
+        self, policy: DQN, problem: Problem, seeds: range, stack: int, looks_ahead: bool
+    ) -> None:
+        """Without `looks_ahead`, every step is terminal, and so a target is the reward alone."""
+        self._policy, self._problem, self._stack, self._played = policy, problem, stack, 0
+        self.places, self.width = sent(places(seeds, stack)), padded(problem.dim, LINE)
+        widths = policy.widths(problem)
+        first = Network(widths, len(seeds))
         first.initialise(seeds)
-        self.network, self._gradient = (Network(widths, stack, device()) for _ in range(2))
-        self.network.values.copy_(first.values)
-        self._mean, self._square = (torch.zeros_like(self.network.values) for _ in range(2))
-        self._exploration, self._sampling = keys(seeds, "exploration"), keys(seeds, "replay")
-
-        def zeros(length: int, width: int, dtype: Any = torch.float32) -> Tensor:
-            return torch.zeros(stack, length, width, dtype=dtype, device=device())
-
-        rounds, kept = min(BLOCK, problem.rounds), min(policy.buffer_size, problem.rounds)
-        self._contexts, self._rewards = (
-            zeros(rounds, padded(problem.dim)),
-            zeros(rounds, problem.arms),
+        self.network, self._target, self._gradient = (
+            Network(widths, stack, device()) for _ in range(3)
         )
-        self._luck, self._choices = zeros(rounds, 2, torch.float64), zeros(rounds, 2, torch.float64)
-        self._replay = zeros(kept, padded(problem.dim)), zeros(kept, 1, torch.int64), zeros(kept, 1)
-        self._rounds, self._updates = torch.zeros(2, 1, dtype=torch.int64, device=device())
-        self._is_finite = torch.ones((), dtype=torch.bool, device=device())
-        self._act, self._update = graphed(self._act_once), graphed(self._update_once)
+        for layer, drawn in zip(self.network.layers, first.layers, strict=True):
+            for part, values in zip(layer, drawn, strict=True):
+                part[self.places] = values.to(device())
+        self._target.values.copy_(self.network.values)
+        self._adam = Adam(self.network.values, policy.learning_rate)
+        self._exploration, self._sampling = torch.zeros(
+            2, stack, dtype=torch.int64, device=device()
+        )
+        self._exploration[self.places] = keys(seeds, "exploration")
+        self._sampling[self.places] = keys(seeds, "replay")
 
-    def play(self, block: int, contexts: Tensor, rewards: Tensor) -> tuple[Tensor, Tensor]:
-        replicas, rounds, dim = contexts.shape
-        self._contexts[:replicas, :rounds, :dim], self._rewards[:replicas, :rounds] = (
-            contexts,
-            rewards,
-        )
-        self._luck[:, :rounds] = uniforms(self._exploration, block * BLOCK, 2 * rounds).view(
-            -1, rounds, 2
-        )
+        kept = min(policy.buffer_size, problem.rounds)
+        self._replay = [
+            self.zeros(kept, self.width),
+            self.zeros(kept, 1, torch.int64),
+            self.zeros(kept, 1),
+        ]
+        if looks_ahead:
+            self._replay += self.zeros(kept, self.width), self.zeros(kept, 1, torch.bool)
+        self._luck = self.zeros(min(BLOCK, problem.rounds), 2, torch.float64)
+        self._rounds, self._updates = sent([0]), sent([0])
+        self._is_finite = self.zeros(1, 1, torch.bool).fill_(True)
+        self._acting, self._updating = Graph(), Graph()
+
+    def zeros(self, length: int, width: int, dtype: Any = torch.float32) -> Tensor:
+        return torch.zeros(self._stack, length, width, dtype=dtype, device=device())
+
+    def round_of_block(self) -> Tensor:
+        return self._rounds % BLOCK
+
+    def play(self, block: int, rounds: int, act: Callable[[], None]) -> None:
+        """`act` is a step for a `Graph`. It calls `choose`, and then `remember`."""
+        policy = self._policy
+        self._luck[:, :rounds] = table(self._exploration, block * BLOCK, rounds, 2)
         for _ in range(rounds):
-            self._act()
+            self._acting.run(act)
             self._played += 1
-            if self._played >= self._policy.warmup and self._played % self._policy.train_every == 0:
-                self._update()
-        if not self._is_finite:
+            if self._played >= policy.warmup and self._played % policy.train_every == 0:
+                self._updating.run(self._update)
+            if self._played % policy.target_every == 0:
+                self._target.values.copy_(self.network.values)
+        if not self._is_finite[self.places].all():
             raise FloatingPointError("a Q value is not finite; try a lower learning_rate")
-        arms, probabilities = self._choices[:replicas, :rounds].unbind(2)
-        return arms.long(), probabilities.clone()
 
-    def _act_once(self) -> None:
-        policy, arms, t = self._policy, self._problem.arms, self._rounds % BLOCK
-        context, luck = self._contexts.index_select(1, t), self._luck.index_select(1, t)
-        q = self.network(context)
-        self._is_finite.logical_and_(q.isfinite().all())
+    def choose(self, context: Tensor) -> tuple[Tensor, Tensor]:
+        """The arm, and the probability that it had."""
+        policy, arms, q = self._policy, self._problem.arms, self.network(context)
+        self._is_finite.logical_and_(q.isfinite().all(dim=2, keepdim=True))
         decay = policy.epsilon_decay * self._problem.rounds
         share = (self._rounds.double() / decay).clamp(max=1) if decay else 1
         epsilon = policy.epsilon_start + (policy.epsilon - policy.epsilon_start) * share
-        greedy = q.argmax(dim=2, keepdim=True)
+        greedy, luck = (
+            q.argmax(dim=2, keepdim=True),
+            self._luck.index_select(1, self.round_of_block()),
+        )
         arm = torch.where(luck[..., :1] < epsilon, (luck[..., 1:] * arms).long(), greedy)
-        probability = epsilon / arms + (1 - epsilon) * (arm == greedy).double()
-        self._choices.index_copy_(1, t, torch.cat([arm.double(), probability], dim=2))
+        return arm, epsilon / arms + (1 - epsilon) * (arm == greedy).double()
 
-        step = context, arm, self._rewards.index_select(1, t).gather(2, arm)
+    def remember(self, *step: Tensor) -> None:
+        """The context, arm and reward; to look ahead, the next context and whether there is one."""
+        slot = self._rounds % self._replay[0].shape[1]
         for kept, value in zip(self._replay, step, strict=True):
-            kept.index_copy_(1, self._rounds % kept.shape[1], value)
+            kept.index_copy_(1, slot, value)
         self._rounds.add_(1)
 
-    def _update_once(self) -> None:
-        """One step of Adam down the mean of (Q(s, a) − reward)²."""
+    def _update(self) -> None:
+        """One step down the mean of (Q(s, a) − target)²."""
         size, filled = self._policy.batch_size, self._rounds.clamp(max=self._replay[0].shape[1])
         draws = uniforms(self._sampling, self._updates * ((size + 1) // 2), size)
         slots = (draws * filled).long()[..., None]
-        context, arm, reward = (
+        context, arm, target, *ahead = (
             kept.gather(1, slots.expand(-1, -1, kept.shape[2])) for kept in self._replay
         )
+        if ahead:
+            following, continues = ahead
+            q = self._target(following)
+            judged = self.network(following) if self._policy.double else q
+            target = q_targets(target, continues, judged, q, self._policy.gamma)
         activations = self.network.forward(context)
         q = activations[-1]
-        is_taken = torch.arange(q.shape[2], device=q.device) == arm
-        self.network.backward(
-            activations, (q - reward).mul_(is_taken).mul_(2 / size), self._gradient
-        )
+        error = torch.zeros_like(q).scatter_(2, arm, (q.gather(2, arm) - target) * (2 / size))
+        self.network.backward(activations, error, self._gradient)
+        self._adam.step(self._gradient.values, self._updates.add_(1))
 
-        steps, gradient = self._updates.add_(1).double(), self._gradient.values
-        self._mean.lerp_(gradient, 1 - BETA1)
-        self._square.mul_(BETA2).addcmul_(gradient, gradient, value=1 - BETA2)
-        root_bias = (1 - (steps * math.log(BETA2)).exp()).sqrt()
-        rate = self._policy.learning_rate * root_bias / (1 - (steps * math.log(BETA1)).exp())
-        root = torch.sqrt(self._square, out=gradient).add_((EPSILON * root_bias).float())
-        self.network.values.addcdiv_(self._mean, root.div_(rate.float()), value=-1)
+
+class Player:
+    """For a one-step world."""
+
+    def __init__(self, policy: DQN, problem: Problem, seeds: range, stack: int) -> None:
+        learner = self.learner = Learner(policy, problem, seeds, stack, looks_ahead=False)
+        rounds = min(BLOCK, problem.rounds)
+        self._contexts = learner.zeros(rounds, learner.width)
+        self._rewards = learner.zeros(rounds, problem.arms)
+        self._choices = learner.zeros(rounds, 2, torch.float64)
+
+    def play(self, block: int, contexts: Tensor, rewards: Tensor) -> tuple[Tensor, Tensor]:
+        places, (_, rounds, dim) = self.learner.places, contexts.shape
+        self._contexts[places, :rounds, :dim] = contexts.float()
+        self._rewards[places, :rounds] = rewards.float()
+        self.learner.play(block, rounds, self._act)
+        arms, probabilities = self._choices[places, :rounds].unbind(2)
+        return arms.long(), probabilities
+
+    def _act(self) -> None:
+        t = self.learner.round_of_block()
+        context = self._contexts.index_select(1, t)
+        arm, probability = self.learner.choose(context)
+        self._choices.index_copy_(1, t, torch.cat([arm.double(), probability], dim=2))
+        self.learner.remember(context, arm, self._rewards.index_select(1, t).gather(2, arm))

@@ -1,18 +1,18 @@
 """A one-step world's blocks for many seeds, on the device. They are the processor's own draws."""
 
 from collections.abc import Iterator
+from pkgutil import resolve_name
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from seedsweep_workloads.features import Expansion
-from seedsweep_workloads.gpu.counters import keys, uniforms
-from seedsweep_workloads.gpu.device import device
-from seedsweep_workloads.online.environment import BLOCK, block_sizes
-from seedsweep_workloads.online.one_step import OneStepEnvironment
-from seedsweep_workloads.worlds.linear import BOUND, LinearEnvironment
+from seedsweep_workloads.gpu.counters import keys, table
+from seedsweep_workloads.gpu.device import sent
+from seedsweep_workloads.gpu.features import expand
+from seedsweep_workloads.online.environment import BLOCK
+from seedsweep_workloads.online.one_step import OneStepEnvironment, Production, cycle_of
 
 
 class Blocks(NamedTuple):
@@ -26,32 +26,37 @@ class Blocks(NamedTuple):
 def feed(
     world: OneStepEnvironment, expansion: Expansion, seeds: range, rounds: int
 ) -> Iterator[Blocks]:
-    if isinstance(world, LinearEnvironment) and world.is_drawn_on_gpu(expansion):
-        return _linear(world, seeds, rounds)
-    return _copied(world, expansion, seeds, rounds)
+    draw = resolve_name(world.gpu_blocks) if world.gpu_blocks else _copied
+    drawn = draw(world, seeds, rounds)
+    if world.production.period:
+        drawn = _shifted(drawn, world.production, seeds, len(world.arms))
+    return (Blocks(expand(expansion, raw), *rest) for raw, *rest in drawn)
 
 
-def _linear(world: LinearEnvironment, seeds: range, rounds: int) -> Iterator[Blocks]:
-    truth = torch.tensor(np.stack([world.truth(seed) for seed in seeds]), device=device())
-    contexts, clicks, (_, dim, arms) = keys(seeds, "contexts"), keys(seeds, "clicks"), truth.shape
-    for index, size in enumerate(block_sizes(rounds)):
-        first = index * BLOCK // 2
-        raw = uniforms(contexts, first * dim, size * dim, -BOUND, BOUND).reshape(-1, size, dim)
-        raw[..., 0] = 1
-        # Not a matrix product, whose order of sums would depend on the number of replicas.
-        expected = torch.zeros(len(seeds), size, arms, dtype=torch.float64, device=device())
-        for column in range(dim):
-            expected.addcmul_(raw[..., column, None], truth[:, None, column])
-        luck = uniforms(clicks, first * arms, size * arms).reshape(expected.shape)
-        yield Blocks(raw, (luck < expected).double(), expected)
+def clicked(clicks: Tensor, index: int, chances: Tensor) -> Tensor:
+    """Ones and zeros, from the keys of the clicks and the number of the block."""
+    return table(clicks, index * BLOCK, *chances.shape[1:]).lt_(chances)
 
 
-def _copied(
-    world: OneStepEnvironment, expansion: Expansion, seeds: range, rounds: int
+def _copied(world: OneStepEnvironment, seeds: range, rounds: int) -> Iterator[Blocks]:
+    """For a world that only a processor can draw."""
+    for blocks in zip(*(world.blocks(seed, rounds) for seed in seeds), strict=True):
+        yield Blocks(*(sent(np.stack(part)) for part in zip(*blocks, strict=True)))
+
+
+def _shifted(
+    drawn: Iterator[Blocks], production: Production, seeds: range, arms: int
 ) -> Iterator[Blocks]:
-    for index, drawn in enumerate(
-        zip(*(world.blocks(seed, rounds) for seed in seeds), strict=True)
-    ):
-        blocks = (world.production.shifted(*each, index) for each in zip(drawn, seeds, strict=True))
-        parts = zip(*((expansion(raw), *rest) for raw, *rest in blocks), strict=True)
-        yield Blocks(*(torch.from_numpy(np.stack(part)).to(device()) for part in parts))
+    """As `Production.shifted`."""
+    cycles = np.stack([cycle_of(seed, arms) for seed in seeds])
+    cycle, place, drift = sent(cycles), sent(cycles.argsort()[:, None]), keys(seeds, "drift")
+
+    def moved(values: Tensor, steps: Tensor) -> Tensor:
+        sources = cycle.gather(1, ((place + steps[..., None]) % arms).flatten(1))
+        return values.gather(2, sources.view(values.shape))
+
+    for index, (raw, rewards, expected) in enumerate(drawn):
+        periods, share = map(sent, production.stage(index, raw.shape[1]))
+        is_early = table(drift, index * BLOCK, raw.shape[1], 1)[..., 0] < share
+        now, coming = moved(expected, periods), moved(expected, periods + 1)
+        yield Blocks(raw, moved(rewards, periods + is_early), now + share[:, None] * (coming - now))

@@ -9,8 +9,9 @@ from torch import Tensor
 
 from seedsweep.interface import stream
 from seedsweep_workloads.arrays import Floats, Integers
+from seedsweep_workloads.lanes import padded
 from seedsweep_workloads.neural.adam import Adam
-from seedsweep_workloads.neural.network import Network, padded
+from seedsweep_workloads.neural.network import LINE, Network
 from seedsweep_workloads.neural.replay import Batch, Replay
 from seedsweep_workloads.neural.targets import q_targets
 from seedsweep_workloads.online.policy import Problem, Transition
@@ -31,7 +32,7 @@ class DoubleDQN:
         self._replay = Replay(replicas, min(settings.buffer_size, problem.rounds), problem.dim)
         self._exploration = _uniforms(seeds, "exploration", 2)
         self._sampling = _uniforms(seeds, "replay", settings.batch_size)
-        self._inputs = torch.zeros(replicas, 1, padded(problem.dim), dtype=torch.float32)
+        self._inputs = torch.zeros(replicas, 1, padded(problem.dim, LINE), dtype=torch.float32)
 
     def choose(self, contexts: Floats) -> tuple[Integers, Floats]:
         self._inputs.numpy()[:, 0, : self._problem.dim] = contexts

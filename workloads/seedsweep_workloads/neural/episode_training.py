@@ -2,9 +2,7 @@
 
 import copy
 import math
-from collections import deque
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,23 +10,14 @@ from scipy.sparse import csr_array
 from torch import Tensor
 from torch.nn import functional
 
-from seedsweep.interface import stream
 from seedsweep_workloads.neural.targets import q_targets
 from seedsweep_workloads.neural.tower_training import Optimiser, Stage, TowerModel
 from seedsweep_workloads.neural.towers import QNetwork, TwoTowers
 from seedsweep_workloads.ranking.model import Check
+from seedsweep_workloads.recommenders import episodes
 from seedsweep_workloads.recommenders.dqn import DQN
+from seedsweep_workloads.recommenders.episodes import Lesson, Pause, Question, Refresh, Step
 from seedsweep_workloads.recommenders.simulator import Simulator, State
-
-_STAGES = 10  # how often the episodes are checked against the validation ratings
-_CALIBRATION_STATES = 256
-
-
-class Step(NamedTuple):
-    state: State
-    choice: int
-    reward: float
-    following: State
 
 
 class QModel(TowerModel):
@@ -37,9 +26,9 @@ class QModel(TowerModel):
 
     def _checks(self) -> Iterator[Check]:
         phases = [super()._checks()]
-        if episodes := self._settings.episodes:
+        if most := self._settings.episodes:
             # The pretrained weights don't compete, so the result shows what the episodes did.
-            phases.append(self._keeping_the_best("episode", self._episodes(), episodes))
+            phases.append(self._keeping_the_best("episode", self._episodes(), most))
         for checks in phases:
             yield from (check._replace(share=check.share / len(phases)) for check in checks)
 
@@ -53,38 +42,18 @@ class QModel(TowerModel):
             self._calibrate(simulator)
         target = copy.deepcopy(self.network)
         optimiser = Optimiser(self.network, settings.episode_learning_rate)
-        replay: deque[Step] = deque(maxlen=settings.buffer_size)
-        losses, taken = [], 0
-        for episode in range(1, settings.episodes + 1):
-            sampling = stream(seed, "replay", episode)
-            start = simulator.start(stream(seed, "episode", episode))
-            for step in self.play(start, stream(seed, "exploration", episode)):
-                replay.append(step)
-                taken += 1
-                if taken % settings.train_every == 0:
-                    picks = sampling.integers(len(replay), size=settings.episode_batch_size)
-                    losses.append(optimiser.descend(self.loss([replay[i] for i in picks], target)))
-                if taken % settings.target_every == 0:
+        losses = []
+        for request in episodes.requests(settings, simulator, seed):
+            match request:
+                case Question(state):
+                    request.choice = int(self.values(self.network, [state]).argmax())
+                case Lesson(steps):
+                    losses.append(optimiser.descend(self.loss(steps, target)))
+                case Refresh():
                     target.load_state_dict(self.network.state_dict())
-            if (
-                episode % math.ceil(settings.episodes / _STAGES) == 0
-                or episode == settings.episodes
-            ):
-                yield episode, losses
-                losses = []
-
-    def play(self, state: State, rng: np.random.Generator) -> Iterator[Step]:
-        """One ε-greedy episode. Running out of steps is a time limit, and no terminal state."""
-        for _ in range(self._settings.steps):
-            if rng.random() < self._settings.epsilon:
-                choice = int(rng.choice(np.flatnonzero(state.is_open)))
-            else:
-                choice = int(self.values(self.network, [state]).argmax())
-            step = Step(state, choice, *state.after(choice))
-            yield step
-            state = step.following
-            if state.is_terminal:
-                return
+                case Pause(episode):
+                    yield episode, losses
+                    losses = []
 
     def loss(self, batch: Sequence[Step], target: TwoTowers) -> Tensor:
         """The mean of (Q(s, a) − target)². The next action is one of the candidates still open."""
@@ -119,15 +88,8 @@ class QModel(TowerModel):
 
     @torch.no_grad()
     def _calibrate(self, simulator: Simulator) -> None:
-        """Softmax scores are on no scale of reward, and Q-learning would wreck them to get there.
-
-        So they are first given the mean and spread of the rewards, which changes no ranking.
-        """
-        rng = stream(self._task.seed, "calibration")
-        states = [simulator.start(rng) for _ in range(_CALIBRATION_STATES)]
-        q = self.values(self.network, states)
-        rewards = torch.as_tensor(np.stack([state.is_hidden for state in states])).float()
-        q, rewards = q[q.isfinite()], rewards[q.isfinite()]
-        slope = float(rewards.std() / q.std()) if q.std() > 0 and rewards.std() > 0 else 1.0
+        slope, offset = episodes.calibration(
+            simulator, self._task.seed, lambda states: self.values(self.network, states).numpy()
+        )
         self.network.scale.mul_(slope)
-        self.network.shift.sub_(q.mean()).mul_(slope).add_(rewards.mean())
+        self.network.shift.mul_(slope).add_(offset)

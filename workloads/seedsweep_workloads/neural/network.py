@@ -13,12 +13,9 @@ import torch
 from torch import Tensor
 
 from seedsweep.interface import stream
+from seedsweep_workloads.lanes import padded
 
-_LINE = 16  # float32 values in a cache line
-
-
-def padded(width: int, multiple: int = _LINE) -> int:
-    return math.ceil(width / multiple) * multiple
+LINE = 16  # float32 values in a cache line
 
 
 class Network:
@@ -31,11 +28,11 @@ class Network:
         self.widths = widths
         shapes = [
             (replicas, rows, outputs)
-            for inputs, outputs in itertools.pairwise(map(padded, widths))
+            for inputs, outputs in itertools.pairwise(padded(width, LINE) for width in widths)
             for rows in (inputs, 1)
         ]
         sizes = [math.prod(shape) for shape in shapes]
-        self.values = torch.zeros(padded(sum(sizes), 4 * _LINE), dtype=torch.float32, device=device)
+        self.values = torch.zeros(padded(sum(sizes), 4 * LINE), dtype=torch.float32, device=device)
         parts = list(map(Tensor.view, self.values[: sum(sizes)].split_with_sizes(sizes), shapes))
         self.layers = list(zip(parts[::2], parts[1::2], strict=True))  # weight, bias
 

@@ -10,21 +10,10 @@ from seedsweep_workloads.arrays import Singles
 from seedsweep_workloads.compiling import compiled
 
 _TILE = 64  # rows of b that stay in the fastest cache while every row of a meets them
-_HELD = 1 << 27
 
 
 def all_pairs(a: Tensor, b: Tensor, w: Tensor) -> Tensor:
     """[m, width], [n, width], [width] → [m, n]"""
-    return tiled(a, b, w) if a.is_cuda else _fused(a, b, w)
-
-
-def tiled(a: Tensor, b: Tensor, w: Tensor) -> Tensor:
-    """For a GPU, whose memory is fast enough to hold a vector for some of the pairs."""
-    parts = a.split(max(1, _HELD // b.numel()))
-    return torch.cat([(part[:, None] + b).relu_() @ w for part in parts])
-
-
-def _fused(a: Tensor, b: Tensor, w: Tensor) -> Tensor:
     result: Tensor = _AllPairs.apply(a, b, w)  # type: ignore[no-untyped-call]
     return result
 

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from seedsweep_workloads.arrays import Floats
-from seedsweep_workloads.neural.network import padded
+from seedsweep_workloads.lanes import padded
+from seedsweep_workloads.neural.network import LINE
 from seedsweep_workloads.online.policy import Transition
 
 
@@ -25,7 +26,7 @@ class Batch(NamedTuple):
 class Replay:
     def __init__(self, replicas: int, capacity: int, dim: int) -> None:
         self._capacity, self._dim = capacity, dim
-        self._contexts = np.zeros((replicas, capacity, padded(dim)), np.float32)
+        self._contexts = np.zeros((replicas, capacity, padded(dim, LINE)), np.float32)
         self._next_contexts = np.zeros(self._contexts.shape, np.float32)  # no memory until written
         self._arms = np.zeros((replicas, capacity, 1), np.int64)
         self._rewards = np.zeros((replicas, capacity, 1), np.float32)

@@ -12,11 +12,12 @@ from torch.nn import functional
 from seedsweep.interface import stream
 from seedsweep_workloads.arrays import Integers, Singles
 from seedsweep_workloads.neural.adam import without_denormals
+from seedsweep_workloads.neural.course import Course, Stopping
 from seedsweep_workloads.neural.towers import Profiles, TwoTowers
-from seedsweep_workloads.ranking.evaluation import Evaluation
 from seedsweep_workloads.ranking.feedback import Feedback
 from seedsweep_workloads.ranking.model import Check, Model, Task
-from seedsweep_workloads.recommenders.towers import LONG_STAGE, VALIDATION_USERS, Towers
+from seedsweep_workloads.ranking.top import by_scores
+from seedsweep_workloads.recommenders.towers import Towers
 
 Stage = tuple[int, list[float]]  # how far training has come, and the losses since the last stage
 
@@ -48,24 +49,10 @@ class TowerModel(Model):
 
     def __init__(self, settings: Towers, task: Task) -> None:
         torch.set_num_threads(1)  # the split of a product among threads changes its last bits
-        self._settings, self._task = settings, task
-        self._fitted, held_out = task.training.split(settings.validation)
-        if not self._fitted.is_relevant.any():
-            self._fitted, held_out = task.training.split(0)
-        self._validation = Evaluation(self._fitted, held_out, task.k, task.seed, VALIDATION_USERS)
+        self._settings, self._task, self._course = settings, task, Course(settings, task)
+        self._fitted = self._course.fitted
         self._profiles = self._profiles_of(self._fitted)
-        self._examples = np.flatnonzero(
-            self._fitted.is_relevant | (settings.objective == "observed")
-        )
-
-        terms = self._profiles.texts.shape[1] if self._profiles else 0
-        self.network = self.architecture(settings, task.training.shape, terms, task.seed)
-        if settings.uses_ids:  # a user whom training never meets is the average user, not noise
-            unmet = (
-                np.bincount(self._fitted.user[self._examples], minlength=task.training.shape[0])
-                == 0
-            )
-            self.network.user.embeddings.data[torch.as_tensor(unmet)] = 0
+        self.network = self._course.untrained(self.architecture)
 
     def train(self) -> Iterator[Check]:
         yield from self._checks()
@@ -91,7 +78,7 @@ class TowerModel(Model):
         @torch.no_grad()
         def scores(users: Integers) -> Singles:
             vectors = self.network.users(users, self._profiles)
-            return self.network.crossed(vectors, items).cpu().numpy()
+            return self.network.crossed(vectors, items).numpy()
 
         return scores
 
@@ -99,32 +86,25 @@ class TowerModel(Model):
         """Leaves the network with its best stage's weights, or without patience, its last."""
         patience, weights = self._settings.patience, self.network.state_dict()
         kept: dict[str, Tensor] = {}
-        best, waited, previous = -math.inf, 0.0, 0
+        stopping = Stopping(patience, unit, most)
         for step, losses in stages:
-            ndcg = self._validation.ndcg(self._scorer()) if len(self._validation.users) else None
-            if patience and ndcg is not None:
-                waited = 0 if ndcg > best else waited + max(1, len(losses) / LONG_STAGE)
-                if not waited:
-                    kept.clear()
-                    best, kept = ndcg, {name: value.clone() for name, value in weights.items()}
-            loss = float(np.mean(losses)) if losses else None
-            yield Check(unit, step, loss, ndcg, not waited, (step - previous) / most)
-            previous = step
-            if patience and waited >= patience:
+            ndcg = self._course.validation.ndcg(by_scores(self._scorer()))
+            check = stopping.check(step, math.fsum(losses), len(losses), ndcg)
+            if patience and check.kept:
+                kept.clear()
+                kept = {name: value.clone() for name, value in weights.items()}
+            yield check
+            if stopping.is_over:
                 break
         if kept:
             self.network.load_state_dict(kept)
 
     def _epochs(self) -> Iterator[Stage]:
-        optimiser, size = (
-            Optimiser(self.network, self._settings.learning_rate),
-            self._settings.batch_size,
-        )
+        optimiser = Optimiser(self.network, self._settings.learning_rate)
+        examples, size = self._course.examples, self._settings.batch_size
         for epoch in range(self._settings.epochs):
             rng = stream(self._task.seed, "epoch", epoch)
-            batches = np.split(
-                rng.permutation(self._examples), range(size, len(self._examples), size)
-            )
+            batches = np.split(rng.permutation(examples), range(size, len(examples), size))
             yield epoch + 1, [optimiser.descend(self._loss(rows, rng)) for rows in batches]
 
     def _loss(self, rows: Integers, rng: np.random.Generator) -> Tensor:

@@ -36,22 +36,28 @@ Played = Iterator[tuple[int, Sequence[Card]]]
 """After each block that an entrant has played: its index, and a card for each seed."""
 
 
+class GpuPath(NamedTuple):
+    """How a cell runs on a GPU. Its code is named by import path, as it needs PyTorch."""
+
+    play: str
+    others: Sequence[str] = ()  # what that function finds by name
+    copies: bool = False  # whether the world's rounds are drawn by the host
+    room: float = 1.0  # the memory that a block takes there, over what it takes on a processor
+
+
 class Environment(ABC):
     arms: Sequence[str]
     variables: Sequence[Variable]
     seconds: float  # the rough cost of generating a round
     step_bytes: float  # the rough size of a round in the step log
+    seed_bytes = 0  # the memory that it holds for each seed, besides a block
     stacks = True  # whether several replicas can step together
 
     def problem(self, dim: int, rounds: int) -> Problem:
         return Problem(len(self.arms), dim, rounds)
 
-    @property
-    def suits_gpu(self) -> bool:
-        return False
-
-    def is_drawn_on_gpu(self, expansion: Expansion) -> bool:
-        return False
+    def gpu_path(self, policy: OnlinePolicy, problem: Problem) -> GpuPath | None:
+        return None
 
     def check(self, seeds: range) -> None:  # noqa: B027 (most worlds suit every seed)
         """As `Experiment.check`."""

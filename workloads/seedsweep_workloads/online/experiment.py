@@ -20,14 +20,13 @@ from seedsweep.interface import (
     replica_row,
 )
 from seedsweep_workloads.features import Expansion
-from seedsweep_workloads.online.environment import BLOCK, Entrant, Environment
+from seedsweep_workloads.online.environment import BLOCK, Entrant, Environment, GpuPath
 from seedsweep_workloads.online.policy import OnlinePolicy
 from seedsweep_workloads.online.scorecard import CURVE_POINTS
 from seedsweep_workloads.online.synthesis import Rounds, SyntheticEnvironment
+from seedsweep_workloads.stacks import gpu_stack
 
 _STACK_MEMORY = 400e6
-_GPU_PLAY = "seedsweep_workloads.gpu.playing:play"
-_GPU_STACK, _GPU_MEMORY, _COPIED_MEMORY = 2_048, 12e9, 3e9
 
 
 @dataclass
@@ -54,9 +53,8 @@ class OnlineExperiment(Experiment):
         return found
 
     def gpu_modules(self, cell: Cell) -> Sequence[str]:
-        policy, problem, _ = self._entrant(cell)
-        player = self.environments[cell.features].suits_gpu and policy.gpu_player(problem)
-        return [path.partition(":")[0] for path in (_GPU_PLAY, player)] if player else []
+        path = self._gpu_path(cell)
+        return [each.partition(":")[0] for each in (path.play, *path.others)] if path else []
 
     def estimate(self, cell: Cell) -> Estimate:
         environment, (policy, problem, _) = self.environments[cell.features], self._entrant(cell)
@@ -68,16 +66,15 @@ class OnlineExperiment(Experiment):
         disk = 40.0 + 10 * min(self.rounds, CURVE_POINTS)
         disk += cell.logs_steps * self.rounds * environment.step_bytes
         # A block's raw and expanded contexts, rewards and truth, and a copy while the next is made.
-        memory = cost.memory + 3 * 8 * min(self.rounds, BLOCK) * (problem.dim + 2 * problem.arms)
+        block = 3 * 8 * min(self.rounds, BLOCK) * (problem.dim + 2 * problem.arms)
+        memory = cost.memory + block + environment.seed_bytes
         memory += 8 * (problem.delay + problem.update_every) * (problem.dim + 3)
-        if cell.device != CPU:
-            is_drawn = environment.is_drawn_on_gpu(self.expansions[cell.features])
-            stack = min(_GPU_STACK, int((_GPU_MEMORY if is_drawn else _COPIED_MEMORY) // memory))
-            # A guess at the GPU's part. What is drawn there takes none of the host's memory.
-            seconds = 3e-4 + self.rounds * (
-                cost.seconds / 100 + environment.seconds * (not is_drawn)
-            )
-            return Estimate(seconds, 3e5 if is_drawn else memory, disk, max(1, stack), alone=True)
+        if cell.device != CPU and (path := self._gpu_path(cell)):
+            host = 5e5 + environment.seed_bytes + block * path.copies
+            stack = gpu_stack(cost.memory + path.room * block, host)
+            # The GPU's part of this is a guess.
+            seconds = 3e-4 + self.rounds * (cost.seconds / 100 + environment.seconds * path.copies)
+            return Estimate(seconds, host, disk, stack, alone=True)
         stack = max(1, min(policy.stack if environment.stacks else 1, int(_STACK_MEMORY // memory)))
         return Estimate(seconds, memory, disk, stack, alone=policy.is_users)
 
@@ -95,12 +92,12 @@ class OnlineExperiment(Experiment):
         self, environment: Environment, cells: Sequence[Cell], seeds: range, total: int
     ) -> Iterator[Rows | Progress]:
         cards, entrants = {}, [*map(self._entrant, cells)]
-        if cells[0].device == CPU:
-            blocks = environment.play(entrants, seeds, self.rounds)
-        else:
-            (cell,), play = cells, resolve_name(_GPU_PLAY)
+        if cells[0].device != CPU and (path := self._gpu_path(cells[0])):
+            (cell,), play = cells, resolve_name(path.play)
             stack = self.estimate(cell).stack
             blocks = play(environment, *entrants, seeds, self.rounds, stack, cell.logs_steps)
+        else:
+            blocks = environment.play(entrants, seeds, self.rounds)
         for place, played in blocks:
             cell = cells[place]
             for seed, card in zip(seeds, played, strict=True):
@@ -111,6 +108,10 @@ class OnlineExperiment(Experiment):
         for (cell, seed), card in cards.items():
             yield Rows(CURVES, cell, seed, pa.record_batch(card.curve()))
             yield replica_row(cell, seed, card.metrics())
+
+    def _gpu_path(self, cell: Cell) -> GpuPath | None:
+        policy, problem, _ = self._entrant(cell)
+        return self.environments[cell.features].gpu_path(policy, problem)
 
     def _entrant(self, cell: Cell) -> Entrant:
         assert isinstance(cell.parameters, OnlinePolicy)

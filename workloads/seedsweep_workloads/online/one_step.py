@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,15 @@ from seedsweep.interface import stream
 from seedsweep_workloads.arrays import Floats, Integers
 from seedsweep_workloads.counters import key, uniforms
 from seedsweep_workloads.online.drivers import Choices, driver
-from seedsweep_workloads.online.environment import BLOCK, Entrant, Environment, Played, error_of
-from seedsweep_workloads.online.policy import Problem
+from seedsweep_workloads.online.environment import (
+    BLOCK,
+    Entrant,
+    Environment,
+    GpuPath,
+    Played,
+    error_of,
+)
+from seedsweep_workloads.online.policy import OnlinePolicy, Problem
 from seedsweep_workloads.online.scorecard import Recorder, Scorecard
 
 
@@ -37,21 +44,31 @@ class Production(NamedTuple):
         if not self.period:
             return block
         rounds, arms = block.rewards.shape
-        periods, along = np.divmod(index * BLOCK + np.arange(rounds), self.period)
-        cycle = stream(seed, "cycle").permutation(arms)
+        (periods, share), cycle = self.stage(index, rounds), cycle_of(seed, arms)
 
         def moved(values: Floats, steps: Integers) -> Floats:
             return np.take_along_axis(values, cycle[(cycle.argsort() + steps[:, None]) % arms], 1)
 
-        share = along / self.period * self.is_gradual
         is_early = uniforms(key(seed, "drift"), index * BLOCK, rounds, 1)[:, 0] < share
         now, coming = moved(block.expected, periods), moved(block.expected, periods + 1)
         expected = now + share[:, None] * (coming - now)
         return Block(block.raw, moved(block.rewards, periods + is_early), expected)
 
+    def stage(self, index: int, rounds: int) -> tuple[Integers, Floats]:
+        """For each round of a block: the changes so far, and the share of users a change ahead."""
+        assert self.period
+        periods, along = np.divmod(index * BLOCK + np.arange(rounds), self.period)
+        return periods, along / self.period * self.is_gradual
+
+
+def cycle_of(seed: int, arms: int) -> Integers:
+    return stream(seed, "cycle").permutation(arms)
+
 
 class OneStepEnvironment(Environment):
     production = Production()
+    gpu_blocks: ClassVar[str | None] = None  # the import path of `blocks` for many seeds on a GPU
+    gpu_room: ClassVar[float] = 1.3  # see `GpuPath`
 
     @abstractmethod
     def blocks(self, seed: int, rounds: int) -> Iterator[Block]:
@@ -60,9 +77,13 @@ class OneStepEnvironment(Environment):
     def card(self, seed: int, rounds: int) -> Recorder:
         return Scorecard(rounds, self.arms)
 
-    @property
-    def suits_gpu(self) -> bool:
-        return self.stacks and self.production[:2] == (0, 1)
+    def gpu_path(self, policy: OnlinePolicy, problem: Problem) -> GpuPath | None:
+        player, is_prompt = policy.gpu_player(problem), self.production[:2] == (0, 1)
+        if not (player and self.stacks and is_prompt):
+            return None
+        others = [player, *filter(None, [self.gpu_blocks])]
+        room = self.gpu_room + 1.5 * bool(self.production.period)
+        return GpuPath("seedsweep_workloads.gpu.playing:play", others, not self.gpu_blocks, room)
 
     def problem(self, dim: int, rounds: int) -> Problem:
         delay, update_every = (min(each, rounds) for each in self.production[:2])

@@ -32,6 +32,7 @@ class Cost(NamedTuple):
 class OnlinePolicy(Policy):
     stack: ClassVar[int] = 1  # the most replicas that step together
     is_users: ClassVar[bool] = False  # then its cost is a guess, and it shares no shard
+    gpu_walks: ClassVar[str | None] = None  # the import path of its `play` for a `Process` on a GPU
 
     @abstractmethod
     def cost(self, problem: Problem) -> Cost: ...

@@ -1,6 +1,6 @@
 """A world with state: a small Markov decision process, whose returns are known exactly."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,12 +11,14 @@ from seedsweep_workloads.features import Variable
 from seedsweep_workloads.online.environment import (
     Entrant,
     Environment,
+    GpuPath,
     Played,
     block_sizes,
     error_of,
 )
+from seedsweep_workloads.online.policy import OnlinePolicy, Problem
 from seedsweep_workloads.online.returns import EpisodeScorecard, Walk
-from seedsweep_workloads.online.walks import Walker
+from seedsweep_workloads.online.walks import Walker, walker_of
 from seedsweep_workloads.policies.ties import TOLERANCE
 
 
@@ -35,10 +37,19 @@ class Process(Environment):
     seconds = 5e-8
     step_bytes = 3
 
-    def play(self, entrants: Sequence[Entrant], seeds: range, rounds: int) -> Played:
+    def gpu_path(self, policy: OnlinePolicy, problem: Problem) -> GpuPath | None:
+        return GpuPath(policy.gpu_walks) if policy.gpu_walks else None
+
+    def play(
+        self,
+        entrants: Sequence[Entrant],
+        seeds: range,
+        rounds: int,
+        start: Callable[..., Walker] = walker_of,
+    ) -> Played:
         """Each cell takes its own way through the states."""
         for place, (policy, problem, expansion) in enumerate(entrants):
-            walker = Walker(policy, problem, seeds, self, expansion(self.raw))
+            walker = start(policy, problem, seeds, self, expansion(self.raw))
             cards = [EpisodeScorecard(rounds, self.arms, self) for _ in seeds]
             for index, size in enumerate(block_sizes(rounds)):
                 walk = Walk.blank(len(seeds), size)

@@ -1,5 +1,6 @@
 """The round-by-round loops for a world with state, in which each choice leads to the next round."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from seedsweep_workloads.online.process import Process
 
 
-class _World(NamedTuple):
+class Draws(NamedTuple):
     """The process, and one block's draws for each replica."""
 
     clicks: Floats
@@ -35,36 +36,18 @@ class _World(NamedTuple):
     state: Integers
 
 
-class Walker:
-    """Some replicas of one policy. The nth user and the nth round's luck depend on the seed alone.
+class Walker(ABC):
+    """Some replicas of a policy. The nth user and the nth round's luck depend on the seed alone."""
 
-    `contexts` has a row for each state.
-    """
-
-    def __init__(
-        self,
-        policy: OnlinePolicy,
-        problem: Problem,
-        seeds: Sequence[int],
-        process: "Process",
-        contexts: Floats,
-    ) -> None:
-        self._seeds, self._process, self._contexts = seeds, process, frozen(contexts)
+    def __init__(self, seeds: Sequence[int], process: "Process") -> None:
+        self._seeds, self._process = seeds, process
         self._state = np.array([self._users(seed, 0, 1)[0] for seed in seeds])
-        self._policy, self._arrived = policy, np.ones(len(seeds), np.int64)
-        if isinstance(policy, StackedPolicy):
-            self._agents, self._play = policy.start(problem, seeds), self._play_stacked
-        else:
-            assert isinstance(policy, CompiledPolicy)
-            self._kernels, self._play = (
-                [policy.start(problem, s) for s in seeds],
-                self._play_compiled,
-            )
+        self._arrived = np.ones(len(seeds), np.int64)
 
     def play(self, block: int, walk: Walk) -> None:
         rounds = walk.arms.shape[1]
         arrivals = zip(self._seeds, self._arrived.tolist(), strict=True)
-        world = _World(
+        world = Draws(
             frozen(self._process.clicks),
             self._process.moves.cumsum(axis=-1),
             np.stack([stream(seed, "luck", block).random((rounds, 2)) for seed in self._seeds]),
@@ -82,13 +65,59 @@ class Walker:
         users = np.concatenate([rng.choice(len(chances), BLOCK, p=chances) for rng in streams])
         return users[skip : skip + count]
 
-    def _play_compiled(self, block: int, world: _World, walk: Walk) -> None:
+    @abstractmethod
+    def _play(self, block: int, world: Draws, walk: Walk) -> None:
+        """Fills `walk`, and brings the world's `arrived` and `state` up to date."""
+
+
+def walker_of(
+    policy: OnlinePolicy,
+    problem: Problem,
+    seeds: Sequence[int],
+    process: "Process",
+    contexts: Floats,
+) -> Walker:
+    """`contexts` has a row for each state."""
+    if isinstance(policy, StackedPolicy):
+        return _Stacked(policy, problem, seeds, process, contexts)
+    assert isinstance(policy, CompiledPolicy)
+    return _Compiled(policy, problem, seeds, process, contexts)
+
+
+class _Compiled(Walker):
+    def __init__(
+        self,
+        policy: CompiledPolicy,
+        problem: Problem,
+        seeds: Sequence[int],
+        process: "Process",
+        contexts: Floats,
+    ) -> None:
+        super().__init__(seeds, process)
+        self._policy, self._contexts = policy, frozen(contexts)
+        self._kernels = [policy.start(problem, seed) for seed in seeds]
+
+    def _play(self, block: int, world: Draws, walk: Walk) -> None:
         for replica, (seed, kernel) in enumerate(zip(self._seeds, self._kernels, strict=True)):
             loop, rng = _loop(kernel.choose, kernel.learn), stream(seed, "policy", block)
             with playing(self._policy, seed, block, walk.arms[replica]):
                 loop(kernel.state, self._contexts, world, walk, replica, rng)
 
-    def _play_stacked(self, block: int, world: _World, walk: Walk) -> None:
+
+class _Stacked(Walker):
+    def __init__(
+        self,
+        policy: StackedPolicy,
+        problem: Problem,
+        seeds: Sequence[int],
+        process: "Process",
+        contexts: Floats,
+    ) -> None:
+        super().__init__(seeds, process)
+        self._policy, self._contexts = policy, frozen(contexts)
+        self._agents = policy.start(problem, seeds)
+
+    def _play(self, block: int, world: Draws, walk: Walk) -> None:
         with playing(self._policy, self._seeds[0], block, walk.arms[0]):
             for t in range(walk.arms.shape[1]):
                 context = self._contexts[world.state]
@@ -100,7 +129,7 @@ class Walker:
 
 
 @compilable
-def _step(world: _World, walk: Walk, replica: int, t: int, arm: int, probability: float) -> None:
+def _step(world: Draws, walk: Walk, replica: int, t: int, arm: int, probability: float) -> None:
     """Pays the arm and moves the user on. If they leave, the next one arrives."""
     if not 0 <= arm < world.clicks.shape[1]:
         raise ValueError(NO_SUCH_ARM)
@@ -117,7 +146,7 @@ def _step(world: _World, walk: Walk, replica: int, t: int, arm: int, probability
 
 
 @compiled
-def _step_all(world: _World, walk: Walk, t: int, arms: Integers, probabilities: Floats) -> None:
+def _step_all(world: Draws, walk: Walk, t: int, arms: Integers, probabilities: Floats) -> None:
     for replica in range(len(arms)):
         _step(world, walk, replica, t, arms[replica], probabilities[replica])
 
@@ -127,7 +156,7 @@ def _loop(choose: Callable[..., Any], learn: Callable[..., None]) -> Callable[..
     def loop(
         state: Any,
         contexts: Floats,
-        world: _World,
+        world: Draws,
         walk: Walk,
         replica: int,
         rng: np.random.Generator,

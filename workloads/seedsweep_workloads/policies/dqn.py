@@ -16,6 +16,8 @@ class DQN(StackedPolicy):
     Follows van Hasselt, Guez and Silver (2016), with Adam on the mean squared error.
     """
 
+    gpu_walks = "seedsweep_workloads.gpu.walks:play"
+
     hidden: Several[Annotated[Whole, Field(ge=1)]] = Field(default=[64, 64], max_length=16)
     learning_rate: float = Field(default=1e-3, gt=0)
     batch_size: Whole = Field(default=64, ge=1)

@@ -1,14 +1,14 @@
 """Precision, recall and NDCG of a model's lists, against ratings that it hasn't seen."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from seedsweep.interface import Metric, stream
-from seedsweep_workloads.arrays import Booleans, Integers, Singles
+from seedsweep_workloads.arrays import Booleans, Integers
 from seedsweep_workloads.ranking.feedback import Feedback
-from seedsweep_workloads.ranking.top import Top, top
+from seedsweep_workloads.ranking.top import Ranker, Top
 from seedsweep_workloads.sparse import row_sizes
 
 SCORES_AT_ONCE = 8_000_000
@@ -45,10 +45,10 @@ class Evaluation:
             self.users = np.sort(stream(seed, "sample").choice(self.users, most, replace=False))
         self._salts = stream(seed, "ties").integers(2**64, size=seen.shape[0], dtype=np.uint64)
 
-    def lists(self, scores: Callable[[Integers], Singles]) -> Iterator[Lists]:
+    def lists(self, rank: Ranker) -> Iterator[Lists]:
         step = max(1, SCORES_AT_ONCE // max(self._seen.shape[1], self._k))
         for users in np.split(self.users, range(step, len(self.users), step)):
-            found = top(scores(users), self._seen.rated[users], self._k, self._salts[users])
+            found = rank(users, self._seen.rated[users], self._k, self._salts[users])
             hits = self._relevant[users.repeat(self._k), found.items.ravel()] > 0
             yield Lists(users, found, hits.reshape(-1, self._k) & (found.items >= 0))
 
@@ -63,8 +63,10 @@ class Evaluation:
             f"recall@{self._k}": (hits.sum(axis=1) / relevant).mean(),
         }
 
-    def ndcg(self, scores: Callable[[Integers], Singles]) -> float:
-        hits = np.concatenate([lists.hits for lists in self.lists(scores)])
+    def ndcg(self, rank: Ranker) -> float | None:
+        if not len(self.users):
+            return None
+        hits = np.concatenate([lists.hits for lists in self.lists(rank)])
         return float(self.quality(hits)[f"ndcg@{self._k}"])
 
     def perfect(self) -> dict[str, float]:

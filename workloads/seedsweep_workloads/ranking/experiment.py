@@ -25,8 +25,9 @@ from seedsweep.interface import (
 )
 from seedsweep_workloads.ranking.evaluation import SCORES_AT_ONCE, Evaluation, Lists
 from seedsweep_workloads.ranking.feedback import Feedback
-from seedsweep_workloads.ranking.model import Recommender, Shape, Task
+from seedsweep_workloads.ranking.model import Alone, Check, Recommender, Shape, Stack, Task
 from seedsweep_workloads.sparse import Sparse
+from seedsweep_workloads.stacks import gpu_stack
 
 _CURVE = pa.schema(
     {
@@ -37,7 +38,9 @@ _CURVE = pa.schema(
         "kept": pa.bool_(),
     }
 )
-_ON_DEVICE = "seedsweep_workloads.gpu.towers:OnDevice"
+# A step over a sixth of the memory keeps a GPU busy. A larger stack would be no faster, and its
+# spare places would slow a study of few seeds.
+_PASSING_WEIGHT = 6
 _TRAINING_SHARE = 0.8  # of a replica's length on the progress bar
 
 
@@ -90,7 +93,7 @@ class RankingExperiment(Experiment):
 
     def gpu_modules(self, cell: Cell) -> Sequence[str]:
         assert isinstance(cell.parameters, Recommender)
-        return [_ON_DEVICE.partition(":")[0]] if cell.parameters.is_neural else []
+        return [path.partition(":")[0]] if (path := cell.parameters.gpu_stack) else []
 
     def estimate(self, cell: Cell) -> Estimate:
         assert isinstance(cell.parameters, Recommender)
@@ -98,39 +101,60 @@ class RankingExperiment(Experiment):
         pairs = shape.scored * shape.items
         seconds = 0.01 + cost.seconds + 2e-7 * shape.ratings + 2e-9 * pairs
         memory = cost.memory + 100 * shape.ratings + 12 * min(pairs, SCORES_AT_ONCE)
-        return Estimate(seconds, memory, 500 + cell.logs_steps * 8 * self.k * shape.scored)
+        disk = 500 + cell.logs_steps * 8 * self.k * shape.scored
+        if cell.device == CPU:
+            return Estimate(seconds, memory, disk)
+        kept, passing = cell.parameters.gpu_bytes(shape)
+        host = cost.memory + 100 * shape.ratings
+        stack = gpu_stack(kept + _PASSING_WEIGHT * passing, host)
+        return Estimate(seconds / 20, host, disk, stack, alone=True)  # the seconds are a guess
 
     def run(self, cells: Sequence[Cell], seeds: range) -> Iterator[Rows | Progress]:
-        for seed in seeds:
-            training, test = self.split(seed)
-            task = Task(training, self.texts, self.k, seed)
-            evaluation = Evaluation(training, test, self.k, seed)
+        stack = min(self.estimate(cell).stack for cell in cells)
+        for start in range(0, len(seeds), stack):
+            tasks, evaluations = [], []
+            for seed in seeds[start : start + stack]:
+                training, test = self.split(seed)
+                tasks.append(Task(training, self.texts, self.k, seed))
+                evaluations.append(Evaluation(training, test, self.k, seed))
             for cell in cells:
-                for event in self._replica(cell, task, evaluation):
+                for event in self._replicas(cell, tasks, evaluations):
                     if isinstance(event, Progress):
                         event = Progress(event.share / len(cells) / len(seeds))
                     yield event
 
-    def _replica(self, cell: Cell, task: Task, evaluation: Evaluation) -> Iterator[Rows | Progress]:
-        assert isinstance(cell.parameters, Recommender)
-        start = type(cell.parameters).start if cell.device == CPU else resolve_name(_ON_DEVICE)
-        model, curve, left = start(cell.parameters, task), [], 1.0
-        for check in model.train():
-            curve.append(check._asdict())
-            left -= _TRAINING_SHARE * check.share
+    def _replicas(
+        self, cell: Cell, tasks: Sequence[Task], evaluations: Sequence[Evaluation]
+    ) -> Iterator[Rows | Progress]:
+        """Its progress counts 1 for each."""
+        models, curves = self._start(cell, tasks), [list[Check]() for _ in tasks]
+        for number, check in models.train():
+            curves[number].append(check)
             yield Progress(_TRAINING_SHARE * check.share)
-        if curve:
-            yield Rows(CURVES, cell, task.seed, pa.RecordBatch.from_pylist(curve, _CURVE))
+        for task, evaluation, curve, rank in zip(
+            tasks, evaluations, curves, models.rankers(), strict=True
+        ):
+            if rows := [check._asdict() for check in curve]:
+                yield Rows(CURVES, cell, task.seed, pa.RecordBatch.from_pylist(rows, _CURVE))
+            hits, flat, left = [], [], 1 - _TRAINING_SHARE * sum(check.share for check in curve)
+            for lists in evaluation.lists(rank):
+                hits.append(lists.hits)
+                flat.append(lists.top.is_flat)
+                if cell.logs_steps:
+                    yield Rows(STEPS, cell, task.seed, self._steps(lists))
+                yield Progress(left * len(lists.users) / len(evaluation.users))
+            report = evaluation.report(np.concatenate(hits), np.concatenate(flat))
+            yield replica_row(cell, task.seed, report)
 
-        hits, flat = [], []
-        for lists in evaluation.lists(model.scores):
-            hits.append(lists.hits)
-            flat.append(lists.top.is_flat)
-            if cell.logs_steps:
-                yield Rows(STEPS, cell, task.seed, self._steps(lists))
-            yield Progress(left * len(lists.users) / len(evaluation.users))
-        report = evaluation.report(np.concatenate(hits), np.concatenate(flat))
-        yield replica_row(cell, task.seed, report)
+    def _start(self, cell: Cell, tasks: Sequence[Task]) -> Stack:
+        settings = cell.parameters
+        assert isinstance(settings, Recommender)
+        if cell.device == CPU:
+            return Alone(settings.start(*tasks))
+        stack: Stack = resolve_name(str(settings.gpu_stack))(
+            settings, tasks, self.estimate(cell).stack
+        )
+        return stack
 
     def _steps(self, lists: Lists) -> pa.RecordBatch:
         filled = lists.top.items >= 0

@@ -1,12 +1,13 @@
 """What a recommender provides. It is given the training ratings, and nothing of the others."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import ClassVar, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import ClassVar, NamedTuple, Protocol
 
 from seedsweep.interface import Policy
 from seedsweep_workloads.arrays import Integers, Singles
 from seedsweep_workloads.ranking.feedback import Feedback
+from seedsweep_workloads.ranking.top import Ranker, by_scores
 from seedsweep_workloads.sparse import Sparse
 
 
@@ -56,12 +57,43 @@ class Model(ABC):
         """[users, items], higher for better. Rated items and ties are the caller's concern."""
 
 
+class Stack(Protocol):
+    """Replicas that train together. A GPU's is made from a recommender, tasks and a size."""
+
+    def train(self) -> Iterator[tuple[int, Check]]:
+        """Each check comes with the number of its task."""
+
+    def rankers(self) -> Iterable[Ranker]: ...
+
+
+class Alone(NamedTuple):
+    """One model, as a stack."""
+
+    model: Model
+
+    def train(self) -> Iterator[tuple[int, Check]]:
+        return ((0, check) for check in self.model.train())
+
+    def rankers(self) -> Iterable[Ranker]:
+        return [by_scores(self.model.scores)]
+
+
+class GpuBytes(NamedTuple):
+    """Of one replica in a stack."""
+
+    kept: float  # from one step to the next
+    passing: float  # within a step
+
+
 class Recommender(Policy):
-    is_neural: ClassVar[bool] = False  # then it can run on a GPU
+    gpu_stack: ClassVar[str | None] = None  # the import path of its `Stack`, if it has one
 
     @abstractmethod
     def cost(self, shape: Shape) -> Cost:
         """Raises a UserError if the data set lacks what the model needs."""
+
+    def gpu_bytes(self, shape: Shape) -> GpuBytes:
+        raise NotImplementedError
 
     @abstractmethod
     def start(self, task: Task) -> Model: ...

@@ -1,5 +1,6 @@
 """Each user's K best items, out of the whole catalogue but for those that they have rated."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +13,21 @@ from seedsweep_workloads.sparse import Sparse
 
 Salts = NDArray[np.uint64]
 
-_FLAT = 1e-6  # scores this close, relatively, differ by float32 rounding at most
+FLAT = 1e-6  # scores this close, relatively, differ by float32 rounding at most
 
 
 class Top(NamedTuple):
     items: Integers  # [users, k], best first; −1 past the end of a short catalogue
     scores: Floats
     is_flat: Booleans  # whether most of the user's items share the best score
+
+
+Ranker = Callable[[Integers, Sparse, int, Salts], Top]
+"""From some users, their rated items, K and their salts."""
+
+
+def by_scores(scores: Callable[[Integers], Singles]) -> Ranker:
+    return lambda users, rated, k, salts: top(scores(users), rated, k, salts)
 
 
 def top(scores: Singles, rated: Sparse, k: int, salts: Salts) -> Top:
@@ -54,7 +63,7 @@ def _select(scores: Singles, salts: Salts, found: Top) -> None:
                 items[place], best[place], lots[place] = item, score, lot
                 least = max(least, np.float32(best[last]))
 
-        near, tied, unrated = np.float32(best[0] - _FLAT * abs(best[0])), 0, 0
+        near, tied, unrated = np.float32(best[0] - FLAT * abs(best[0])), 0, 0
         for item in range(len(row)):
             tied += row[item] >= near
             unrated += row[item] > -np.inf

@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from seedsweep.interface import UserError, Whole
-from seedsweep_workloads.ranking.model import Cost, Model, Recommender, Shape, Task
+from seedsweep_workloads.ranking.model import Cost, GpuBytes, Model, Recommender, Shape, Task
 
 VALIDATION_USERS = 5_000
 
@@ -16,7 +16,7 @@ _USUAL_EPOCHS = 30
 
 
 class Towers(Recommender):
-    is_neural = True
+    gpu_stack = "seedsweep_workloads.gpu.ranking.training:Stack"
     uses_ids: ClassVar[bool]
     uses_texts: ClassVar[bool]
 
@@ -53,6 +53,19 @@ class Towers(Recommender):
         floats += self.batch_size * (6 * negatives + 20 * self.width)
         profiles = self.uses_texts * min(shape.ratings * shape.words, shape.users * shape.terms)
         return Cost(seconds, 4 * floats + 24 * profiles)
+
+    def gpu_bytes(self, shape: Shape) -> GpuBytes:
+        terms, batch = self.uses_texts * shape.terms, min(self.batch_size, shape.ratings)
+        negatives = min(self.negatives, shape.items) * (self.objective == "softmax")
+        # The weights, Adam's two moments, the best weights so far, and a target network's.
+        weights = self.width * (
+            self.uses_ids * (shape.users + shape.items) + 2 * terms + 4 * self.width
+        )
+        profiles = min(shape.ratings * shape.words, shape.users * terms)
+        floats = (2 * batch + negatives) * (terms + 24 * self.width) + 12 * batch * negatives
+        floats += 4 * self.width * terms + 8 * shape.items * bool(negatives)
+        floats += self.uses_ids * 640 * (2 * batch + negatives)  # for adding up gradients by row
+        return GpuBytes(20 * weights + 8 * profiles + 32 * shape.ratings, 4 * floats)
 
     def start(self, task: Task) -> Model:
         from seedsweep_workloads.neural.tower_training import TowerModel

@@ -10,7 +10,7 @@ from pydantic import Field
 from seedsweep.interface import About, Whole, stream
 from seedsweep_workloads.arrays import Floats
 from seedsweep_workloads.counters import key, uniforms
-from seedsweep_workloads.features import MAX_FEATURES, Expansion, FeatureSet, Number
+from seedsweep_workloads.features import MAX_FEATURES, FeatureSet, Number
 from seedsweep_workloads.online.environment import BLOCK, block_sizes
 from seedsweep_workloads.online.one_step import Block
 from seedsweep_workloads.online.synthesis import SyntheticEnvironment
@@ -32,6 +32,7 @@ class Linear(OneStepWorld):
 
 class LinearEnvironment(SyntheticEnvironment):
     step_bytes = 4
+    gpu_blocks = "seedsweep_workloads.gpu.worlds.linear:blocks"
 
     def __init__(self, dim: int, arms: int) -> None:
         self._dim = dim
@@ -53,16 +54,13 @@ class LinearEnvironment(SyntheticEnvironment):
         return weights
 
     def blocks(self, seed: int, rounds: int) -> Iterator[Block]:
-        problem = self.drawn(seed)
+        problem = self._drawn(seed)
         return (_draw(*problem, index, size) for index, size in enumerate(block_sizes(rounds)))
 
     def block(self, seed: int, index: int, size: int) -> Block:
-        return _draw(*self.drawn(seed), index, size)
+        return _draw(*self._drawn(seed), index, size)
 
-    def is_drawn_on_gpu(self, expansion: Expansion) -> bool:
-        return expansion.width == self._dim and not self.production.period
-
-    def drawn(self, seed: int) -> tuple[Floats, int, int]:
+    def _drawn(self, seed: int) -> tuple[Floats, int, int]:
         """All that decides a seed's rounds: its truth, and the keys of its contexts and clicks."""
         return self.truth(seed), key(seed, "contexts"), key(seed, "clicks")
 

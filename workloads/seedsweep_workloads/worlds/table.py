@@ -11,7 +11,7 @@ from pydantic import Field
 from seedsweep.interface import About, Name, Several, stream
 from seedsweep_workloads.arrays import Integers
 from seedsweep_workloads.features import FeatureSet, Variable, encode
-from seedsweep_workloads.online.environment import block_sizes
+from seedsweep_workloads.online.environment import BLOCK, block_sizes
 from seedsweep_workloads.online.one_step import Block, OneStepEnvironment
 from seedsweep_workloads.online.workload import Built, OneStepWorld
 from seedsweep_workloads.readers.hashes import sha256
@@ -44,6 +44,7 @@ class Table(DataFile, OneStepWorld):
 
 class TableEnvironment(OneStepEnvironment):
     step_bytes = 1
+    gpu_blocks = "seedsweep_workloads.gpu.worlds.table:blocks"
 
     def __init__(
         self,
@@ -52,19 +53,24 @@ class TableEnvironment(OneStepEnvironment):
         arms: Sequence[str],
         labels: Integers,
     ) -> None:
-        self.variables, self._values, self.arms, self._labels = variables, values, arms, labels
+        self.variables, self.values, self.arms, self.labels = variables, values, arms, labels
         self.seconds = 1.5e-8 * (len(variables) + 2)
+        self.seed_bytes = 8 * (len(labels) + BLOCK)
 
     def blocks(self, seed: int, rounds: int) -> Iterator[Block]:
+        for rows in self.rows(seed, rounds):
+            values = {name: column[rows] for name, column in self.values.items()}
+            rewards = np.zeros((len(rows), len(self.arms)))
+            rewards[np.arange(len(rows)), self.labels[rows]] = 1
+            yield Block(encode(self.variables, values, len(rows)), rewards, rewards)
+
+    def rows(self, seed: int, rounds: int) -> Iterator[Integers]:
         """Every row once, in the seed's own order; then again in a new order, and so on."""
         passes = itertools.count()
         upcoming = np.empty(0, np.int64)
         for size in block_sizes(rounds):
             while len(upcoming) < size:
-                order = stream(seed, "order", next(passes)).permutation(len(self._labels))
+                order = stream(seed, "order", next(passes)).permutation(len(self.labels))
                 upcoming = np.concatenate([upcoming, order])
             rows, upcoming = upcoming[:size], upcoming[size:]
-            values = {name: column[rows] for name, column in self._values.items()}
-            rewards = np.zeros((size, len(self.arms)))
-            rewards[np.arange(size), self._labels[rows]] = 1
-            yield Block(encode(self.variables, values, size), rewards, rewards)
+            yield rows

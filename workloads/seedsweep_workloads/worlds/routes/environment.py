@@ -39,6 +39,9 @@ class RoutesEnvironment(SyntheticEnvironment):
     clicks: bool
     model: _Model | None = None
 
+    gpu_blocks = "seedsweep_workloads.gpu.worlds.routes:blocks"
+    gpu_room = 2.2
+
     def __post_init__(self) -> None:
         self.arms = self.population.description.arms
         self.seconds = 1.8e-7 if self.model is None else 4e-7

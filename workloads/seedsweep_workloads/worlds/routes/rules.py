@@ -21,17 +21,17 @@ class Rules:
         from skfuzzy import trapmf  # slow to import, and a worker needs only its results
 
         conditions = list(description.conditions.values())
-        self._sizes = np.array([len(condition.sets) for condition in conditions])
+        self.sizes = np.array([len(condition.sets) for condition in conditions])
         # Between two corners, a few of a condition's sets hold, each along a straight line.
         stretches = [_stretches(condition, trapmf) for condition in conditions]
         longest = max(map(len, stretches))
-        self._ends = np.full((len(conditions), longest), np.inf)
-        self._counts = np.zeros((len(conditions), longest), np.int64)
-        self._lines = np.zeros((len(conditions), longest, self._sizes.max(), 4))
+        self.ends = np.full((len(conditions), longest), np.inf)
+        self.counts = np.zeros((len(conditions), longest), np.int64)
+        self.lines = np.zeros((len(conditions), longest, self.sizes.max(), 4))
         for index, found in enumerate(stretches):
             for place, (end, lines) in enumerate(found):
-                self._ends[index, place], self._counts[index, place] = end, len(lines)
-                self._lines[index, place, : len(lines)] = lines
+                self.ends[index, place], self.counts[index, place] = end, len(lines)
+                self.lines[index, place, : len(lines)] = lines
         self.verdicts = _verdicts(description)
         table = self.verdicts.reshape(-1, len(description.arms))
         self._table = np.zeros((len(table), padded(table.shape[1])))
@@ -40,7 +40,7 @@ class Rules:
     def __call__(self, conditions: Floats) -> Floats:
         """[rows, conditions], each within its range → [rows, arms], from −1 to 1."""
         favour = np.empty((len(conditions), self.verdicts.shape[-1]))
-        sets = frozen(self._sizes), frozen(self._ends), frozen(self._counts), frozen(self._lines)
+        sets = frozen(self.sizes), frozen(self.ends), frozen(self.counts), frozen(self.lines)
         _infer(frozen(conditions), *sets, frozen(self._table), favour)
         return favour
 

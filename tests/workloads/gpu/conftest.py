@@ -1,0 +1,1 @@
+from strict_gpu import strict_gpu  # noqa: F401

@@ -1,0 +1,101 @@
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from harness import environment_for, read_table, seedsweep, write_study
+from seedsweep_workloads.gpu import device
+
+COMPILE = """
+import importlib, re, subprocess, triton
+from triton.backends.compiler import GPUTarget
+from seedsweep_workloads.gpu import counters, features, linucb
+from seedsweep_workloads.gpu.ranking import sparse
+
+def machine_code(kernel, pointers, constants, ones=False):
+    warps, names = constants.pop("num_warps", 4), kernel.arg_names
+    numbers = [name for name in names[len(pointers):] if name not in constants]
+    constants |= dict.fromkeys(numbers * ones, 1)  # as Triton does with an argument of 1
+    kinds = {name: "constexpr" if name in constants else "i32" for name in names}
+    kinds |= {name: f"*{kind}" for name, kind in zip(names, pointers)}
+    aligned = {(place,): [["tt.divisibility", 16]] for place in range(len(pointers))}
+    source = triton.compiler.ASTSource(kernel, kinds, constants, aligned)
+    made = triton.compile(source, GPUTarget("cuda", 90, 32), {"num_warps": warps})
+    open("kernel.cubin", "wb").write(made.asm["cubin"])
+    command = [triton.knobs.nvidia.cuobjdump.path, "--dump-resource-usage", "kernel.cubin"]
+    usage = subprocess.run(command, capture_output=True, text=True).stdout
+    barriers = re.findall(r"\\bbar(?:rier)?\\.", made.asm["ptx"])
+    print(re.search(r"STACK:\\d+", usage)[0], len(barriers))
+
+for ones in False, True:
+    problem = linucb.Problem(2, 1, 1) if ones else linucb.Problem(5, 32, 1)
+    machine_code(linucb.kernel, ["fp64"] * 7 + ["i8"], linucb.options(problem), ones)
+    constants = counters.CONSTANTS | {"MIDDLE": 0.5, "SCALE": 2**-32}
+    machine_code(counters.kernel, ["i64", "fp64"], constants, ones)
+    machine_code(features.kernel, ["fp64"] * 3, dict(features.TILES), ones)
+    machine_code(sparse.kernel, "i64 i32 fp32 i64 fp32 fp32".split(), dict(sparse.TILES), ones)
+"""
+
+
+def test_the_kernels_compile_for_an_h100_with_their_state_in_registers_and_few_barriers():
+    env = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(Path("cache").absolute())}
+    result = subprocess.run(
+        [sys.executable, "-c", COMPILE], env=env, capture_output=True, text=True
+    )
+    barriers = re.findall(r"STACK:0 (\d+)", result.stdout)
+    assert len(barriers) == 8, result.stdout + result.stderr
+    assert 0 < int(barriers[0]) < 16  # with its axes in another order, LinUCB has over 50
+
+
+def test_a_graph_runs_its_step_once_a_call_and_then_without_python():
+    total, graph, calls = device.sent([0]), device.Graph(), []
+
+    def step():
+        calls.append(None)
+        total.add_(len(calls))
+
+    for _ in range(6):
+        graph.run(step)
+    assert total.item() == 1 + 2 + 3 + 4 + 4 + 4
+
+
+@pytest.mark.parametrize(
+    ("step", "complaint"),
+    [
+        (lambda x: x + torch.ones(2), "mixes"),
+        (lambda x: x.numpy(), "NumPy"),
+        (lambda x: bool(x.sum()), "can't record"),
+        (lambda x: x[x > 0], "can't record"),
+        (lambda x: x + device.sent([1, 2]), "can't record"),
+        (lambda x: x.index_put_([(x > 0).long()], x.clone(), accumulate=True), "atomic"),
+    ],
+)
+def test_the_stand_in_refuses_what_cuda_would_refuse_or_not_repeat(step, complaint):
+    x, graph = device.sent([1.0, 2.0]), device.Graph()
+    with pytest.raises(AssertionError, match=complaint):
+        [graph.run(lambda: step(x)) for _ in range(4)]
+
+
+def test_on_real_ray_cells_go_to_their_devices_and_record_them():
+    policies = ["ucb", "linucb", {"kind": "linucb", "name": "window", "window": 5}]
+    study = write_study(world={"kind": "linear", "dim": 2}, rounds=20, seeds=3, policies=policies)
+    result = seedsweep("run", study, "--out", "out", "--device", "cuda", "--workers", 1)
+    assert "On a GPU, 1 of 3 cells: linucb" in result.stderr
+    assert len(read_table("out", "replicas")) == 9
+    cells = json.loads(Path("out/manifest.json").read_text())["cells"]
+    assert [cell["facts"]["device"] for cell in cells] == ["cpu", "simulated cuda", "cpu"]
+    said = seedsweep("run", study, "--out", "out", "--dry-run").stdout
+    assert "device went from simulated cuda to cpu. That affects 1 cell" in said
+
+
+def test_asking_for_cuda_where_there_is_none_is_one_clear_line():
+    env = environment_for(TRITON_INTERPRET="0", CUDA_VISIBLE_DEVICES="")
+    result = seedsweep("run", "starter", "--device", "cuda", env=env)
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1)
+    assert "--device cuda can't be used: PyTorch is" in result.stderr
+    assert not Path("outputs").exists()

@@ -1,0 +1,162 @@
+import itertools
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from polars.testing import assert_frame_equal
+
+import oracles
+from harness import (
+    random_problem,
+    tables_of,
+)
+from seedsweep.execution.shard import Shard
+from seedsweep.planning.plan import make_plan
+from seedsweep.studies.study import load_study
+from seedsweep_workloads import counters
+from seedsweep_workloads.gpu import dqn, linucb, walks
+from seedsweep_workloads.gpu.device import sent
+from seedsweep_workloads.gpu.feeding import feed
+from seedsweep_workloads.online.drivers import Choices, StackedDriver
+from seedsweep_workloads.online.policy import Problem
+from seedsweep_workloads.online.returns import Walk
+from seedsweep_workloads.online.walks import walker_of
+from seedsweep_workloads.policies.dqn import DQN
+from seedsweep_workloads.policies.linucb import LinUCB
+from seedsweep_workloads.worlds.engagement import Engagement
+from strict_gpu import Graph, on_gpu
+
+
+def host(*tensors):
+    return [each.cpu().numpy() for each in tensors]
+
+
+@pytest.mark.parametrize(
+    ("world", "features"),
+    [
+        ({"kind": "linear", "dim": 7, "arms": 9}, "raw"),
+        ({"kind": "linear", "dim": 3, "drift_over": 100}, "polynomial"),
+        ({"kind": "routes", "hide": ["age", "wind"]}, "interactions"),
+        ({"kind": "routes", "truth": "fitted", "feedback": "score", "switch_every": 999}, "raw"),
+        ({"kind": "described", "description": "worlds/reminders"}, "raw"),
+        ({"kind": "table", "path": "trips.csv", "label": "mode"}, "polynomial"),
+        ({"kind": "mine.py:Coin"}, "raw"),
+    ],
+)
+def test_a_gpu_meets_the_very_rounds_that_a_processor_does(world, features):
+    rows = (f"{n * 0.7},{'abc'[n % 3]},{'xy'[n % 2]},{'pqrs'[n % 4]}" for n in range(60))
+    Path("trips.csv").write_text("\n".join(["km,area,day,mode", *rows]))
+    Path("mine.py").write_text(
+        "class Coin:\n    def draw(self, rng):\n        return rng.random(2), rng.random(3)\n"
+    )
+    study = {"world": world, "rounds": 4201, "features": features, "policies": "random"}
+    (made,) = make_plan(load_study(study)).experiments.values()
+    environment, expansion = made.environments[features], made.expansions[features]
+    fed = feed(environment, expansion, range(4, 6), 4201)
+    for index, (blocks, own) in enumerate(zip(fed, environment.blocks(5, 4201), strict=True)):
+        raw, *rest = environment.production.shifted(own, 5, index)
+        for found, expected in zip(host(*blocks), [expansion(raw), *rest], strict=True):
+            assert found.dtype == expected.dtype
+            assert np.abs(found[1] - expected).max() < 1e-12
+
+
+@pytest.mark.filterwarnings("ignore:All-NaN")
+@pytest.mark.parametrize(
+    ("dim", "arms", "parameters"), [(1, 2, {}), (5, 3, {"alpha": 0.3, "ridge": 7.0})]
+)
+def test_each_of_the_kernels_choices_is_one_the_textbook_would_make(dim, arms, parameters):
+    problems = [random_problem(seed, 50, dim, arms) for seed in range(2)]
+    contexts, rewards = (sent(np.stack(part)) for part in zip(*problems, strict=True))
+    player = linucb.Player(LinUCB(**parameters), Problem(arms, dim, 50), range(2), 2)
+    halves = [
+        player.play(i, contexts[:, part], rewards[:, part])
+        for i, part in enumerate(np.s_[:20, 20:])
+    ]
+    chosen, chances = (torch.cat(part, dim=1).cpu().numpy() for part in zip(*halves, strict=True))
+    for replica, (xs, paid) in enumerate(problems):
+        oracle = oracles.LinUCB(arms, dim, **parameters)
+        for t, (x, arm) in enumerate(zip(xs, chosen[replica], strict=True)):
+            best = np.flatnonzero(oracle.scores(x) >= oracle.scores(x).max() - 1e-9)
+            assert (arm in best, chances[replica, t]) == (True, 1 / len(best))
+            oracle.learn(x, arm, paid[t, arm])
+    with pytest.raises(FloatingPointError), np.errstate(all="ignore"):
+        player.play(2, contexts[:, :1] * np.nan, rewards[:, :1])
+
+
+def test_the_kernel_breaks_ties_evenly():
+    ones = sent(np.ones((120, 1, 3)))
+    arms, _ = linucb.Player(LinUCB(), Problem(3, 3, 1), range(120), 120).play(0, ones, ones)
+    assert np.bincount(arms.cpu().ravel()) == pytest.approx([40] * 3, abs=15)
+
+
+def with_the_gpus_draws(agents, seed, rounds):
+    def draws(purpose, width):
+        return iter(counters.uniforms(counters.key(seed, purpose), 0, rounds, width)[:, None])
+
+    agents._exploration = draws("exploration", 2)
+    agents._sampling = draws("replay", agents._settings.batch_size)
+    return agents
+
+
+def assert_same_weights(learner, agents):
+    (place,), layers = learner.places.tolist(), (learner.network.layers, agents.online.layers)
+    for own, theirs in zip(*map(itertools.chain.from_iterable, layers), strict=True):
+        assert torch.allclose(own[place].cpu(), theirs[0], atol=1e-5)
+    assert Graph.replays > 100
+
+
+SMALL = {"hidden": [9], "batch_size": 6, "buffer_size": 40, "warmup": 5, "train_every": 2}
+
+
+def test_the_dqn_is_the_processors_when_that_is_given_the_same_draws():
+    policy = DQN(**SMALL, epsilon_decay=0.5)
+    problem, (contexts, rewards) = Problem(3, 4, 120), random_problem(0, 120, 4, 3)
+    player = dqn.Player(policy, problem, range(7, 8), stack=2)
+    arms, chances = host(*player.play(0, sent(contexts[None]), sent(rewards[None])))
+
+    driver, choices = StackedDriver(policy, problem, [7]), Choices.blank(1, 120)
+    agents = with_the_gpus_draws(driver._agents, 7, 120)
+    driver.play(0, [contexts], [rewards], choices)
+    assert np.array_equal(arms, choices.arms)
+    assert np.allclose(chances, choices.probabilities)
+    assert_same_weights(player.learner, agents)
+    player = dqn.Player(policy, problem, range(1), stack=2)
+    with pytest.raises(FloatingPointError):
+        player.play(0, sent(contexts[None, :2] * np.nan), sent(rewards[None, :2]))
+
+
+@pytest.mark.parametrize("double", [True, False])
+def test_and_so_it_is_in_episodes_from_one_block_to_the_next(double, monkeypatch):
+    monkeypatch.setattr(dqn, "BLOCK", 64)
+    policy = DQN(**SMALL, double=double, gamma=0.8, target_every=7, learning_rate=0.02)
+    process = Engagement().process()
+    start = policy, Problem(6, process.raw.shape[1], 120), range(7, 8), process, process.raw
+    ours, theirs = walks._Walker(*start, stack=3), walker_of(*start)
+    agents = with_the_gpus_draws(theirs._agents, 7, 120)
+    for block, rounds in enumerate([64, 56]):
+        found, expected = Walk.blank(1, rounds), Walk.blank(1, rounds)
+        ours.play(block, found)
+        theirs.play(block, expected)
+        assert np.allclose(found, expected, rtol=0, atol=1e-12)
+        assert found.ends.any()
+    assert_same_weights(ours._learner, agents)
+
+
+@pytest.mark.parametrize(("world", "rounds"), [("linear", 4200), ("engagement", 200)])
+def test_metrics_and_curves_are_those_of_the_steps_and_no_replica_depends_on_its_stack(
+    world, rounds
+):
+    policy = {"kind": "dqn", "hidden": [], "train_every": 50}
+    plan, tables = on_gpu(world=world, rounds=rounds, seeds=3, policies=[policy], log="steps")
+    assert [cell.device for cell in plan.estimates] == ["cuda"]
+    alone = tables_of(plan, [Shard(tuple(plan.estimates), range(2, 3))])
+    for name, table in tables.items():
+        assert_frame_equal(table.filter(seed=2), alone[name], check_exact=True)
+    steps, row = alone["steps"], alone["replicas"].row(0, named=True)
+    assert (row["regret"], row["accuracy"], row["final_reward"]) == pytest.approx(
+        (steps["regret"].sum(), steps["best"].mean(), steps["reward"][-rounds // 10 :].mean())
+    )
+    assert alone["curves"]["regret"].to_list() == pytest.approx(
+        steps["regret"].cum_sum()[rounds // 100 - 1 :: rounds // 100].to_list()
+    )

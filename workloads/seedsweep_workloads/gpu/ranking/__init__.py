@@ -1,0 +1,1 @@
+"""The neural recommenders, for a stack of replicas."""

@@ -1,0 +1,1 @@
+"""Each draws a world's raw rounds for many seeds: the same rounds that a processor draws."""

@@ -1,0 +1,100 @@
+"""The rounds of `worlds/routes`, by the same steps as there."""
+
+import itertools
+from collections.abc import Iterator
+from functools import reduce
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from seedsweep_workloads.gpu.counters import keys, table
+from seedsweep_workloads.gpu.device import sent
+from seedsweep_workloads.gpu.features import encode, expand, times
+from seedsweep_workloads.gpu.feeding import Blocks, clicked
+from seedsweep_workloads.online.environment import BLOCK, block_sizes
+from seedsweep_workloads.quantiles import PIECE_SHIFT, PIECES
+from seedsweep_workloads.worlds.routes.environment import RoutesEnvironment
+from seedsweep_workloads.worlds.routes.rules import Rules
+
+
+def blocks(world: RoutesEnvironment, seeds: range, rounds: int) -> Iterator[Blocks]:
+    return itertools.starmap(_Routes(world, seeds).block, enumerate(block_sizes(rounds)))
+
+
+class _Routes:
+    def __init__(self, world: RoutesEnvironment, seeds: range) -> None:
+        self._world, population = world, world.population
+        self._keys = {
+            name: keys(seeds, name) for name in ("population", "tastes", "noise", "clicks")
+        }
+        self._users, self._days = (sent(lottery.totals) for lottery in population.lotteries)
+        self._tables, self._laws, self._numbers = map(sent, population.climate[:3])
+        self._means, self._reach = sent(population.means), sent(population.reach)
+        levels = population.levels(np.arange(len(population.means)))
+        self._levels = {name: sent(level) for name, level in levels.items()}
+
+    def block(self, index: int, size: int) -> Blocks:
+        world, description = self._world, self._world.population.description
+        kinds, conditions = self._people(index, size)
+        values = {name: level[kinds] for name, level in self._levels.items()}
+        values |= dict(zip(description.conditions, conditions, strict=True))
+        raw = encode(world.variables, values, kinds.shape)
+        if model := world.model:
+            weights = sent(model.fit.weights).expand(len(raw), -1, -1)
+            truth = times(expand(model.expansion, raw), weights)
+            truth += model.noise * self._normals("noise", index, size)
+        else:
+            truth = self._means[kinds] + description.spread * self._normals("tastes", index, size)
+            favour = _favour(world.population.rules, conditions)
+            truth.clamp_(0, 1).addcmul_(self._reach[kinds][..., None], favour)
+        truth.clamp_(0, 1)
+        rewards = clicked(self._keys["clicks"], index, truth) if world.clicks else truth
+        return Blocks(raw, rewards, truth)
+
+    def _people(self, index: int, size: int) -> tuple[Tensor, list[Tensor]]:
+        """The kinds of user, and each condition."""
+        ranges = self._world.population.climate.ranges.tolist()
+        luck = table(self._keys["population"], index * BLOCK, size, 2 + 2 * len(ranges))
+        kinds = torch.searchsorted(self._users, luck[..., 0].contiguous(), right=True)
+        days = torch.searchsorted(self._days, luck[..., 1].contiguous(), right=True)
+        conditions = []
+        for c, (low, high) in enumerate(ranges):
+            chance, shift, scale = self._numbers[:, c][days].unbind(2)
+            value = shift + scale * self._quantile(self._laws[:, c][days], luck[..., 3 + 2 * c])
+            conditions.append(value.mul_(luck[..., 2 + 2 * c] < chance).clamp_(low, high))
+        return kinds, conditions
+
+    def _normals(self, purpose: str, index: int, size: int) -> Tensor:
+        return self._quantile(
+            0, table(self._keys[purpose], index * BLOCK, size, len(self._world.arms))
+        )
+
+    def _quantile(self, law: Tensor | int, uniform: Tensor) -> Tensor:
+        p = torch.minimum(uniform, 1 - uniform)
+        piece = (p.view(torch.int64) >> PIECE_SHIFT) & (PIECES - 1)
+        a, b, c, d = self._tables.view(-1, 4)[(2 * law + (uniform > 0.5)) * PIECES + piece].unbind(
+            -1
+        )
+        return a.addcmul(p, b.addcmul(p, c.addcmul(p, d)))
+
+
+def _favour(rules: Rules, conditions: list[Tensor]) -> Tensor:
+    """Every row takes as many sets of a condition as can hold at once. The spare have degree 0."""
+    strides, choices = np.cumprod([1, *rules.sizes[:0:-1]])[::-1].tolist(), []
+    for c, value in enumerate(conditions):
+        stretch = torch.searchsorted(sent(rules.ends[c]), value.contiguous())
+        lines = sent(rules.lines[c, :, : rules.counts[c].max()])[stretch]
+        number, start, degree, slope = lines.unbind(3)
+        degree = degree.addcmul(slope, value[..., None] - start)
+        choices.append(zip((number.long() * strides[c]).unbind(2), degree.unbind(2), strict=True))
+
+    verdicts = rules.verdicts.reshape(-1, 1, rules.verdicts.shape[-1])
+    says = sent(verdicts == np.array([[-1], [0], [1]]))  # [combinations, 3, arms]
+    strongest = conditions[0].new_zeros(*conditions[0].shape, *says.shape[1:])
+    for choice in itertools.product(*choices):
+        numbers, degrees = zip(*choice, strict=True)
+        strength = reduce(torch.minimum, degrees)[..., None, None]
+        strongest.clamp_(min=says[reduce(torch.add, numbers)] * strength)
+    down, neither, up = strongest.unbind(2)
+    return (up - down) / (down + neither + up)

@@ -1,0 +1,24 @@
+"""The rounds of `worlds/table.py`. The table is sent once, and then only each seed's order."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+from seedsweep_workloads.gpu.device import device, sent
+from seedsweep_workloads.gpu.features import encode
+from seedsweep_workloads.gpu.feeding import Blocks
+from seedsweep_workloads.worlds.table import TableEnvironment
+
+
+def blocks(world: TableEnvironment, seeds: range, rounds: int) -> Iterator[Blocks]:
+    columns = {name: sent(column.astype(np.float64)) for name, column in world.values.items()}
+    labels, arms = (
+        sent(world.labels.astype(np.int64)),
+        torch.arange(len(world.arms), device=device()),
+    )
+    for orders in zip(*(world.rows(seed, rounds) for seed in seeds), strict=True):
+        rows = sent(np.stack(orders))
+        values = {name: column[rows] for name, column in columns.items()}
+        rewards = (labels[rows][..., None] == arms).double()
+        yield Blocks(encode(world.variables, values, rows.shape), rewards, rewards)
