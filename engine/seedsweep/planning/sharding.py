@@ -30,7 +30,8 @@ def make_shards(
     for seeds, lacking in by_span.items():
         for cells in _groups(lacking, target):
             seconds = sum(estimates[cell].seconds for cell in cells)
-            pieces = math.ceil(len(seeds) / max(estimates[cells[0]].stack, target / seconds))
+            stack = estimates[cells[0]].stack
+            pieces = math.ceil(len(seeds) / (stack * max(1, target // (seconds * stack))))
             # Stacks can be far longer than the target, so give an equal number of them to each of
             # the workers that this group's part of the study would fill.
             filled = max(1, math.ceil(workers * seconds * len(seeds) / total - 1e-9))

@@ -63,6 +63,8 @@ def test_stacks_stay_whole_unless_that_would_leave_a_worker_idle():
     stacked = {cell("net"): Estimate(2.0, 1e6, 0, 16)}
     assert [len(shard.seeds) for shard in shards_of(stacked, 64, 2)] == [16] * 4
     assert utilisation(stacked, 16, 2) == utilisation(stacked, 48, 2) == 1
+    on_a_gpu = {cell("net"): Estimate(0.004, 1e6, 0, 2048)}  # where half a stack costs a whole one
+    assert {len(shard.seeds) for shard in shards_of(on_a_gpu, 40 * 2048, 1)} == {2048}
 
 
 def test_cheap_cells_share_shards_and_make_few_files():
