@@ -67,7 +67,7 @@ def _reasons(arrangement: Arrangement, plan: Plan, earlier: Manifest) -> dict[st
     before, reasons = {cell.key: cell.facts for cell in earlier.cells}, defaultdict(list)
     wants_steps = plan.study.workload.log == "steps" and earlier.study["log"] != "steps"
     for cell, facts in plan.facts.items():
-        old = before.get((cell.world, cell.features, cell.policy))
+        old = before.get(cell.key)
         if old and arrangement.missing[cell]:
             inputs = plan.experiments[cell.world].about.inputs | cell.parameters.inputs()
             for reason in (

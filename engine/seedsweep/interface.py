@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from seedsweep.devices import CPU, is_gpu_simulated
 from seedsweep.errors import UserError, failure_of, listing, nearest, unknown
+from seedsweep.labels import Key, in_words
 from seedsweep.planning.sources import Sources
 from seedsweep.shipped import shipped_files
 from seedsweep.streams import PREPARATION, TUNING, stream
@@ -119,8 +120,12 @@ class Cell:
     def labels(self) -> dict[str, str]:
         return {"world": self.world, "features": self.features, "policy": self.policy}
 
+    @property
+    def key(self) -> Key:
+        return self.world, self.features, self.policy
+
     def __str__(self) -> str:
-        return f"{self.policy} on {self.world} with {self.features} features"
+        return in_words(self.key)
 
 
 @dataclass(frozen=True)
@@ -136,6 +141,11 @@ class Metric:
     def is_score(self) -> bool:
         """Whether policies are compared on it."""
         return bool(self.better) and not self.alarm
+
+    @property
+    def columns(self) -> list[str]:
+        """Its own in the table of replicas."""
+        return [self.name, *[self.name + RESAMPLED] * self.is_resampled]
 
 
 @dataclass(frozen=True)

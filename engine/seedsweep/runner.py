@@ -110,7 +110,7 @@ class _Run:
 
         failures, chosen = list(manifest.failures), {choice.key for choice in choices}
         for cell, pairing in plan.pairings.items():
-            if pairing.policy.tune and tuple(cell.labels.values()) not in chosen:
+            if pairing.policy.tune and cell.key not in chosen:
                 lack = {"seed": tuning.seeds.start, "error": "every candidate failed in tuning"}
                 failures.append(Failure.model_validate(cell.labels | lack))
         return choices, failures

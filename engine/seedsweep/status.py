@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 from seedsweep import units
 from seedsweep.interface import REPLICAS
+from seedsweep.labels import Key, in_words
 from seedsweep.planning.seed_sets import SeedSet, seed_set
 from seedsweep.storage.claim import holder
 from seedsweep.storage.folder import SUMMARY, Folder
-from seedsweep.storage.receipts import Key
+from seedsweep.storage.manifest import Current
 from seedsweep.storage.store import CURRENT
 
 _CELLS_SHOWN = 20
@@ -21,12 +22,12 @@ def report_status(folder: Folder) -> Iterator[str]:
         manifest = folder.read_manifest()
         manifest.name, manifest.is_tuning = f"{manifest.name}, tuning", True
     parts, damaged = folder.store.contents(CURRENT)
-    wanted = {(cell.key, cell.fingerprint) for cell in manifest.cells}
+    current = Current(manifest)
     have: dict[Key, SeedSet] = defaultdict(int)
     for part in parts:
         if part.needed(manifest.study["log"] == "steps") <= part.tables.keys():
-            for cell in (c for c in part.receipt.cells if (c.key, c.fingerprint) in wanted):
-                have[cell.key] |= seed_set(part.receipt.seeds) & seed_set(manifest.seed_range)
+            for key in current.cells(part.receipt):
+                have[key] |= seed_set(part.receipt.seeds) & seed_set(manifest.seed_range)
     counts = {cell.key: have[cell.key].bit_count() for cell in manifest.cells}
     done, total = sum(counts.values()), len(counts) * manifest.seeds
 
@@ -36,9 +37,8 @@ def report_status(folder: Folder) -> Iterator[str]:
     yield f"{manifest.name}: {state}"
     yield f"{done:,} of {units.count(total, 'replica')} done ({100 * done // total}%)"
     behind = [(key, count) for key, count in counts.items() if count < manifest.seeds]
-    for (world, features, policy), count in behind[:_CELLS_SHOWN]:
-        seeds = f"{count:,} of {units.count(manifest.seeds, 'seed')}"
-        yield f"  {policy} on {world} with {features} features: {seeds}"
+    for key, count in behind[:_CELLS_SHOWN]:
+        yield f"  {in_words(key)}: {count:,} of {units.count(manifest.seeds, 'seed')}"
     if rest := behind[_CELLS_SHOWN:]:
         yield f"  and {units.count(len(rest), 'more unfinished cell')}"
     if manifest.failures:

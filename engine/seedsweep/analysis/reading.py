@@ -8,12 +8,13 @@ import polars as pl
 import pyarrow as pa
 
 from seedsweep.errors import UserError, unknown
-from seedsweep.interface import CURVES, RESAMPLED, Curve
+from seedsweep.interface import CURVES, Curve
+from seedsweep.labels import Key
 from seedsweep.planning.seed_sets import seed_set
 from seedsweep.storage.folder import Folder
-from seedsweep.storage.manifest import Manifest
+from seedsweep.storage.manifest import Current, Manifest
 from seedsweep.storage.parquet import LABELS
-from seedsweep.storage.receipts import Key, Receipt
+from seedsweep.storage.receipts import Receipt
 from seedsweep.storage.store import CURRENT
 
 CURVE_SEEDS = 1_000
@@ -30,14 +31,9 @@ def read_replicas(folder: Folder, manifest: Manifest) -> pl.DataFrame:
     schema = pl.Schema(
         dict.fromkeys(LABELS, pl.String())
         | {"seed": pl.Int64()}
-        | {metric.name: pl.Float64() for metric in manifest.metrics}
-        | {
-            metric.name + RESAMPLED: pl.Float64()
-            for metric in manifest.metrics
-            if metric.is_resampled
-        }
+        | {name: pl.Float64() for metric in manifest.metrics for name in metric.columns}
     )
-    current, replicas = _Current(manifest), pl.DataFrame(schema=schema)
+    current, replicas = Current(manifest), pl.DataFrame(schema=schema)
     for receipt, table in folder.store.replicas():
         if keys := current.cells(receipt):
             replicas.extend(_only(keys, receipt, table).select(schema.names()))
@@ -79,7 +75,7 @@ def read_curves(folder: Folder, manifest: Manifest) -> list[pl.DataFrame]:
 def _row_groups(
     folder: Folder, manifest: Manifest, table: str, seeds: range
 ) -> Iterator[pl.DataFrame]:
-    current = _Current(manifest)
+    current = Current(manifest)
     for part in folder.store.contents(CURRENT).parts:
         keys = current.cells(part.receipt)
         if keys and table in part.tables and seed_set(seeds) & seed_set(part.receipt.seeds):
@@ -95,14 +91,6 @@ def _points(rows: pl.DataFrame, curve: Curve) -> pl.DataFrame:
         stretch = (pl.col("x") * curve.points / pl.col("x").max()).ceil()
         chosen = chosen.group_by(*LABELS, "seed", stretch=stretch).agg(pl.max("x"), pl.mean("y"))
     return chosen.select(*LABELS, "x", "y")
-
-
-class _Current:
-    def __init__(self, manifest: Manifest) -> None:
-        self._wanted = {(cell.key, cell.fingerprint) for cell in manifest.cells}
-
-    def cells(self, receipt: Receipt) -> list[Key]:
-        return [cell.key for cell in receipt.cells if (cell.key, cell.fingerprint) in self._wanted]
 
 
 def _only(keys: list[Key], receipt: Receipt, rows: pa.Table) -> pl.DataFrame:

@@ -12,11 +12,11 @@ from seedsweep.analysis.comparisons import Axis, Question, compare, family_size
 from seedsweep.analysis.intervals import METHOD_NAMES, Method, intervals, samples
 from seedsweep.analysis.reading import cell_frame, read_replicas
 from seedsweep.errors import UserError, unknown
-from seedsweep.interface import RESAMPLED, Metric
+from seedsweep.interface import Metric
+from seedsweep.labels import Key
 from seedsweep.storage.folder import Folder
 from seedsweep.storage.manifest import Manifest
 from seedsweep.storage.parquet import LABELS
-from seedsweep.storage.receipts import Key
 
 SUMMARY_COLUMNS = [*LABELS, "metric", "n", "mean", "low", "high"]
 
@@ -116,7 +116,8 @@ class Analysis:
         labels = self.labels(axis)
         usual = self.manifest.study["baseline"] if axis == "policy" else labels[0]
         baseline = self.baseline if self.baseline in labels else usual
-        keys = [cell.key for cell in self.manifest.cells if cell.world in self.paired_worlds(axis)]
+        worlds = set(self.paired_worlds(axis))
+        keys = [cell.key for cell in self.manifest.cells if cell.world in worlds]
         return Question(axis, baseline, family_size(keys, axis, baseline), self.level)
 
     def comparisons(self, metrics: Sequence[Metric] = (), axis: Axis = "policy") -> pl.DataFrame:
@@ -147,7 +148,7 @@ class Analysis:
         metric = self.metric()
         sign = 1 if metric.better == "higher" else -1
         for (world, features), rows in self.replicas.group_by("world", "features"):
-            names = [metric.name, *[metric.name + RESAMPLED] * metric.is_resampled]
+            names = metric.columns
             numbered = rows.select(pl.col("policy").rank("dense"), "seed", *names).sort("policy")
             tables = (numbered.pivot("policy", index="seed", values=name) for name in names)
             scores, *resampled = (sign * table.drop("seed").to_numpy().T for table in tables)
@@ -155,7 +156,9 @@ class Analysis:
             policies = rows["policy"].unique().sort().filter(kept)
             found |= {(str(world), str(features), policy) for policy in policies}
         # The tests above are one-sided, and must not rule on what a table calls undecided.
-        leaders = self.ranked().unique(["world", "features"], keep="first").select(LABELS).rows()
+        leaders = set(
+            self.ranked().unique(["world", "features"], keep="first").select(LABELS).rows()
+        )
         still_open = self.comparisons([metric]).filter(verdict="undecided")
         for world, features, *pair in still_open.select(*LABELS, "baseline").rows():
             keys = {(world, features, policy) for policy in pair}

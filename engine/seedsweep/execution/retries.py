@@ -38,15 +38,13 @@ class Retries:
 
     def _record(self, cell: Cell, seed: int, event: Failed | Lost) -> None:
         error = event.error + (f", on the last of {TRIES} tries" if isinstance(event, Lost) else "")
-        failure = Failure.model_validate(
-            cell.labels | event._asdict() | {"seed": seed, "error": error}
-        )
-        self.failures.append(failure)
+        fields = cell.labels | event._asdict() | {"seed": seed, "error": error}
         self._failed[cell] += 1
         if self._failed[cell] >= (_AT_MOST if cell in self._succeeded else _WITH_NO_SUCCESS):
             self._given_up.add(cell)
-            failure.ends_cell = any(cell in shard.cells for shard in self._queue)
+            fields["ends_cell"] = any(cell in shard.cells for shard in self._queue)
             self._queue.replace(self._still_wanted(list(self._queue)))
+        self.failures.append(Failure.model_validate(fields))
 
     def _still_wanted(self, shards: list[Shard]) -> list[Shard]:
         return [

@@ -85,6 +85,7 @@ def plan_cells(
 ) -> Plan:
     """Refuses a cell that wouldn't fit in memory."""
     estimates, facts, origins = {}, {}, {}
+    world_modules = {world.label: world.parameters.modules() for world in study.worlds}
     for pairing in pairings:
         world, features, policy = pairing
         experiment = experiments[world.label]
@@ -97,7 +98,7 @@ def plan_cells(
             | file_facts(experiment.about.inputs | policy.parameters.inputs())
             | {"features": features, "device": device, **experiment.facts}
             | settings_facts("policy", policy)
-            | sources.facts(*world.parameters.modules(), *policy.parameters.modules(), *more)
+            | sources.facts(*world_modules[world.label], *policy.parameters.modules(), *more)
         )
         cell = replace(
             cell, fingerprint=fingerprint(known), logs_steps=study.workload.log == "steps"

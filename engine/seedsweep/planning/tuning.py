@@ -4,24 +4,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from pydantic import BaseModel
-
 from seedsweep.interface import TUNING, Policy
+from seedsweep.labels import Key, Labelled
 from seedsweep.planning.plan import Plan, plan_cells
 from seedsweep.studies.entries import Entry
 
 
-class Choice(BaseModel):
-    world: str
-    features: str
-    policy: str
+class Choice(Labelled, frozen=True):
     values: dict[str, Any]
     edges: list[str]  # the parameters whose best value may lie beyond their grid
     mean: float  # of the primary metric on the tuning seeds, which flatters a winner
-
-    @property
-    def key(self) -> tuple[str, str, str]:
-        return self.world, self.features, self.policy
 
 
 def plan_tuning(plan: Plan) -> Plan | None:
@@ -49,7 +41,7 @@ def plan_tuning(plan: Plan) -> Plan | None:
     return plan_cells(study, plan.experiments, plan.sources, seeds, pairings)
 
 
-def choose(plan: Plan, means: Mapping[tuple[str, str, str], float]) -> list[Choice]:
+def choose(plan: Plan, means: Mapping[Key, float]) -> list[Choice]:
     """The best mean wins, and the first of equals. A candidate that failed has none."""
     study, choices = plan.study, []
     better = next(each.better for each in study.workload.metrics if each.name == study.metric)
@@ -68,7 +60,7 @@ def settle(plan: Plan, choices: Iterable[Choice]) -> Plan:
     chosen, pairings = {choice.key: choice.values for choice in choices}, []
     for cell, pairing in plan.pairings.items():
         policy = pairing.policy
-        point = policy.point | chosen.get((cell.world, cell.features, cell.policy), {})
+        point = policy.point | chosen.get(cell.key, {})
         winner = next((each for each in policy.candidates if each.point == point), policy)
         pairings.append(pairing._replace(policy=replace(policy, parameters=winner.parameters)))
     return plan_cells(plan.study, plan.experiments, plan.sources, plan.seeds, pairings)

@@ -8,10 +8,11 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from seedsweep.interface import About, Curve, Metric
+from seedsweep.labels import Key, Labelled, in_words
 from seedsweep.planning.facts import Facts
 from seedsweep.planning.plan import Plan
 from seedsweep.planning.tuning import Choice
-from seedsweep.storage.receipts import Key, Stamp
+from seedsweep.storage.receipts import Receipt, Stamp
 from seedsweep.studies.entries import Entry
 from seedsweep.studies.study import Precision
 
@@ -27,23 +28,12 @@ class CellRecord(Stamp, frozen=True):
     facts: Facts
 
 
-class Failure(BaseModel):
-    world: str
-    features: str
-    policy: str
+class Failure(Labelled, frozen=True):
     seed: int
     error: str
     traceback: str = ""
     own_frames: str = ""  # the part of it that is in the user's code
     ends_cell: bool = False  # after it, the cell's other seeds were not tried
-
-    @property
-    def key(self) -> Key:
-        return self.world, self.features, self.policy
-
-    @property
-    def cell(self) -> str:
-        return f"{self.policy} on {self.world} with {self.features} features"
 
 
 class GridPoint(BaseModel):
@@ -81,15 +71,15 @@ class Manifest(BaseModel):
 
     def failure_report(self) -> str:
         """A line for each of the first failures, taking the cells in turn."""
-        by_cell: dict[str, list[Failure]] = {}
+        by_cell: dict[Key, list[Failure]] = {}
         for failure in sorted(self.failures, key=lambda failure: failure.seed):
-            by_cell.setdefault(failure.cell, []).append(failure)
+            by_cell.setdefault(failure.key, []).append(failure)
         each = max(1, _FAILURES_SHOWN // len(by_cell))
         shown = [f for some in by_cell.values() for f in some[:each]][:_FAILURES_SHOWN]
         lines, told = [], set()
         for failure in shown:
             first, _, more = failure.error.partition("\n")
-            lines.append(f"  {failure.cell}, seed {failure.seed}: {first}")
+            lines.append(f"  {in_words(failure.key)}, seed {failure.seed}: {first}")
             if (detail := f"{more}\n{failure.own_frames}".strip("\n")) not in told:
                 lines += [f"    {line}" for line in detail.splitlines()]
                 told.add(detail)
@@ -98,6 +88,16 @@ class Manifest(BaseModel):
         if any(failure.ends_cell for failure in self.failures):
             lines.append("A cell that failed again and again was given up, with seeds untried.")
         return "\n".join(lines)
+
+
+class Current:
+    """Which of a stored shard's cells belong to a manifest's study as it now is."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        self._wanted = {(cell.key, cell.fingerprint) for cell in manifest.cells}
+
+    def cells(self, receipt: Receipt) -> list[Key]:
+        return [cell.key for cell in receipt.cells if (cell.key, cell.fingerprint) in self._wanted]
 
 
 def describe(plan: Plan, command: Command = "run") -> Manifest:

@@ -5,27 +5,19 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 
 from seedsweep.interface import Cell
+from seedsweep.labels import Labelled
 
 KEY = b"seedsweep"  # in the file's Parquet metadata
 
-Key = tuple[str, str, str]
 
-
-class Stamp(BaseModel, frozen=True):
+class Stamp(Labelled, frozen=True):
     """A cell as it is stored: what it is called, and what decides its results."""
 
-    world: str
-    features: str
-    policy: str
     fingerprint: str
 
     @classmethod
     def of(cls, cell: Cell) -> "Stamp":
         return cls(**cell.labels, fingerprint=cell.fingerprint)
-
-    @property
-    def key(self) -> Key:
-        return self.world, self.features, self.policy
 
 
 class Receipt(BaseModel):
