@@ -9,7 +9,7 @@ from pydantic import Field
 from seedsweep_workloads.arrays import Floats
 from seedsweep_workloads.compiling import compilable
 from seedsweep_workloads.online.policy import Kernel, Problem
-from seedsweep_workloads.policies.ridge import Ridge, RidgePolicy, estimate, meet, update
+from seedsweep_workloads.policies.ridge import Ridge, RidgePolicy, estimate_all, meet, update
 from seedsweep_workloads.policies.ties import draw_arm, tie_for_best
 
 
@@ -37,10 +37,8 @@ class State(NamedTuple):
 
 @compilable
 def choose(state: State, x: Floats, rng: np.random.Generator) -> tuple[int, float]:
-    meet(state.model, x)
     chances = state.chances
-    for arm in range(len(chances)):
-        chances[arm] = estimate(state.model, arm)
+    estimate_all(state.model, x, chances)
     threshold, tied = tie_for_best(chances)
     epsilon = state.epsilon / (1 + state.seen[0] / state.halved_after)
     for arm in range(len(chances)):

@@ -95,6 +95,13 @@ def estimate(model: Ridge, arm: int) -> float:
 
 
 @compilable
+def estimate_all(model: Ridge, x: Floats, estimates: Floats) -> None:
+    meet(model, x)
+    for arm in range(len(estimates)):
+        estimates[arm] = estimate(model, arm)
+
+
+@compilable
 def variance(model: Ridge, arm: int) -> float:
     """xᵀA⁻¹x = 2·xᵀHx"""
     if math.isnan(model.variances[arm]):

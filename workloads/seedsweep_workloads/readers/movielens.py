@@ -1,6 +1,7 @@
 """The files of MovieLens 100K, 1M and 10M, which have no header. Later editions are plain CSV."""
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,11 +35,11 @@ def read_movielens(path: Path) -> Sheet | None:
         return None
     names = layout.names.split() + ["genres"] * bool(layout.flags)
     with text_lines(path, "latin-1") as lines:
-        first, *rest = next(lines, "").split(layout.separator)
-    if not (first.isdigit() and rest):
-        return None
-    with text_lines(path, "latin-1") as lines:
-        cells = to_cells(path, _rows(path, lines, layout), len(names))
+        line = next(lines, "")
+        first, *rest = line.split(layout.separator)
+        if not (first.isdigit() and rest):
+            return None
+        cells = to_cells(path, _rows(path, chain([line], lines), layout), len(names))
     return Sheet(path, names, cells, layout.separator, notes=["in the MovieLens layout"])
 
 

@@ -35,10 +35,8 @@ class _Regression(Model):
         self._inverse = _inverse_gram(liked if self._by_users else liked.T.tocsr(), ridge)
         self._diagonal = self._inverse.diagonal()
         if self._by_users:  # λP = I − Xᵀ·X·P
-            everyone = np.arange(liked.shape[0])
-            blocks = np.split(everyone, everyone[_ROWS_AT_ONCE::_ROWS_AT_ONCE])
             fitted = np.zeros(liked.shape[1])
-            for rows in blocks:
+            for rows in _blocks(liked.shape[0]):
                 fitted += (liked[rows].toarray() * self._product(rows)).sum(axis=0)
             self._diagonal = (1 - fitted) / ridge
 
@@ -57,8 +55,11 @@ def _inverse_gram(matrix: Sparse, ridge: float) -> Floats:
     """(M·Mᵀ + λI)⁻¹, without ever holding two matrices of that size."""
     side, transposed = matrix.shape[0], matrix.T.tocsr()
     gram = np.empty((side, side))
-    for start in range(0, side, _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
+    for rows in _blocks(side):
         gram[rows] = (matrix[rows] @ transposed).toarray()
     gram[np.diag_indices(side)] += ridge
     return linalg.inv(gram.T, overwrite_a=True, check_finite=False).T
+
+
+def _blocks(rows: int) -> list[Integers]:
+    return np.split(np.arange(rows), range(_ROWS_AT_ONCE, rows, _ROWS_AT_ONCE))
