@@ -29,14 +29,13 @@ def uniforms(
     keys: Tensor, first_word: int | Tensor, count: int, low: float = 0.0, high: float = 1.0
 ) -> Tensor:
     """[sequences, count], from that word on."""
-    skipped = (
-        first_word * _signed(STEP) if torch.is_tensor(first_word) else _signed(first_word * STEP)
-    )
+    if isinstance(first_word, int):
+        starts = keys + _signed(first_word * STEP)
+    else:
+        starts = keys + first_word * _signed(STEP)
     numbers = torch.empty(len(keys), count, dtype=torch.float64, device=device())
     grid = len(keys), triton.cdiv(count, CONSTANTS["TILE"])
-    kernel[grid](
-        keys + skipped, numbers, count, (low + high) / 2, (high - low) / 2**32, **CONSTANTS
-    )
+    kernel[grid](starts, numbers, count, (low + high) / 2, (high - low) / 2**32, **CONSTANTS)
     return numbers
 
 

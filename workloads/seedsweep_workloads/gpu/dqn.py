@@ -37,9 +37,7 @@ class Learner:
                 part[self.places] = values.to(device())
         self._target.values.copy_(self.network.values)
         self._adam = Adam(self.network.values, policy.learning_rate)
-        self._exploration, self._sampling = torch.zeros(
-            2, stack, dtype=torch.int64, device=device()
-        )
+        self._exploration, self._sampling = sent([0] * stack), sent([0] * stack)
         self._exploration[self.places] = keys(seeds, "exploration")
         self._sampling[self.places] = keys(seeds, "replay")
 
@@ -83,10 +81,8 @@ class Learner:
         decay = policy.epsilon_decay * self._problem.rounds
         share = (self._rounds.double() / decay).clamp(max=1) if decay else 1
         epsilon = policy.epsilon_start + (policy.epsilon - policy.epsilon_start) * share
-        greedy, luck = (
-            q.argmax(dim=2, keepdim=True),
-            self._luck.index_select(1, self.round_of_block()),
-        )
+        greedy = q.argmax(dim=2, keepdim=True)
+        luck = self._luck.index_select(1, self.round_of_block())
         arm = torch.where(luck[..., :1] < epsilon, (luck[..., 1:] * arms).long(), greedy)
         return arm, epsilon / arms + (1 - epsilon) * (arm == greedy).double()
 

@@ -84,9 +84,8 @@ class Episodes:
         self._updating.run(self._update)
 
     def _choose(self) -> None:
-        self._asked[..., _CHOICE] = self._values(self._network, *_unpacked(self._asked)).argmax(
-            dim=2
-        )
+        q = self._values(self._network, *_unpacked(self._asked))
+        self._asked[..., _CHOICE] = q.argmax(dim=2)
 
     def _update(self) -> None:
         """One step down the mean of (Q(s, a) − target)². A place with no open candidate idles."""
@@ -118,10 +117,8 @@ class Episodes:
     ) -> Tensor:
         """No more items are hidden than an episode has steps."""
         shares, order = is_hidden.float().sort(dim=2, descending=True, stable=True)
-        parts = (
-            each[..., : self._settings.steps] for each in (candidates.gather(2, order), shares)
-        )
-        return network.users(user, list(zip(*(part.unbind(2) for part in parts), strict=True)))
+        withheld = zip(candidates.gather(2, order).unbind(2), shares.unbind(2), strict=True)
+        return network.users(user, list(withheld)[: self._settings.steps])
 
     def _calibrate(self, network: Network, simulator: Simulator, seed: int) -> None:
         def values(states: Sequence[State]) -> Singles:

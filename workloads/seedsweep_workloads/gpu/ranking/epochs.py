@@ -20,11 +20,8 @@ class Epochs:
     def __init__(self, network: Network, courses: Mapping[int, Course]) -> None:
         """`courses` are by place in the stack."""
         first, stack = next(iter(courses.values())), len(network.dense)
-        self._network, self._settings, self._catalogue = (
-            network,
-            first.settings,
-            first.fitted.shape[1],
-        )
+        self._network, self._settings = network, first.settings
+        self._catalogue = first.fitted.shape[1]
         self.optimiser, self._graph = Optimiser(network, first.settings.learning_rate), Graph()
         most = len(first.task.training.user)  # which is the same under every seed
         self._size = min(self._settings.batch_size, most)
@@ -39,10 +36,8 @@ class Epochs:
             purpose: zeros() for purpose in ("negatives", "users' dropout", "items' dropout")
         }
         for place, course in courses.items():
-            fitted = course.fitted
-            self._rated[place, : len(fitted.user)] = sent(
-                fitted.user * self._catalogue + fitted.item
-            )
+            pairs = course.fitted.user * self._catalogue + course.fitted.item
+            self._rated[place, : len(pairs)] = sent(pairs)
         for purpose, own in self._keys.items():
             own[sent(list(courses))] = keys([each.task.seed for each in courses.values()], purpose)
 

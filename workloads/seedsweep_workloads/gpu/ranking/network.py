@@ -95,14 +95,14 @@ class Network:
                 count = count - share
             text = rows @ self.weights["user.text"] / count.clamp(min=1)[..., None]
         vectors = self._tower("user", ids, text)
-        return (
-            vectors.bmm(self.weights["user_part"]) + self.weights["bias"] if self.is_q else vectors
-        )
+        if self.is_q:
+            return vectors @ self.weights["user_part"] + self.weights["bias"]
+        return vectors
 
     def items(self, ids: Tensor) -> Tensor:
-        text = (
-            self.histories.texts.dense(ids) @ self.weights["item.text"] if self.histories else None
-        )
+        text = None
+        if self.histories:
+            text = self.histories.texts.dense(ids) @ self.weights["item.text"]
         vectors = self._tower("item", self.first_item + ids, text)
         return vectors @ self.weights["item_part"] if self.is_q else vectors
 

@@ -26,9 +26,8 @@ class Optimiser:
         self._dense.step(dense, steps, on)
         if embedded:
             rows = torch.cat([rows for rows, _ in learning.looked_up], dim=1)
-            self._table.step_rows(
-                rows, torch.cat(gradients, dim=1), steps[..., None], on[..., None]
-            )
+            gradient = torch.cat(gradients, dim=1)
+            self._table.step_rows(rows, gradient, steps[..., None], on[..., None])
 
     def report(self, place: int) -> tuple[float, int]:
         """The sum of a replica's losses since it was last asked, and their number."""

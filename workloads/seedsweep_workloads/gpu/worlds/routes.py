@@ -66,16 +66,14 @@ class _Routes:
         return kinds, conditions
 
     def _normals(self, purpose: str, index: int, size: int) -> Tensor:
-        return self._quantile(
-            0, table(self._keys[purpose], index * BLOCK, size, len(self._world.arms))
-        )
+        luck = table(self._keys[purpose], index * BLOCK, size, len(self._world.arms))
+        return self._quantile(0, luck)
 
     def _quantile(self, law: Tensor | int, uniform: Tensor) -> Tensor:
         p = torch.minimum(uniform, 1 - uniform)
         piece = (p.view(torch.int64) >> PIECE_SHIFT) & (PIECES - 1)
-        a, b, c, d = self._tables.view(-1, 4)[(2 * law + (uniform > 0.5)) * PIECES + piece].unbind(
-            -1
-        )
+        row = (2 * law + (uniform > 0.5)) * PIECES + piece
+        a, b, c, d = self._tables.view(-1, 4)[row].unbind(-1)
         return a.addcmul(p, b.addcmul(p, c.addcmul(p, d)))
 
 
