@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from seedsweep_workloads.arrays import Floats
 
 LANES = 8
+LINE = 16  # float32 values in a cache line
 
 Lanes = Floats
 

@@ -1,5 +1,6 @@
 """What happens inside an actor."""
 
+import gc
 import importlib.abc
 import importlib.util
 import os
@@ -88,4 +89,8 @@ def events(
                 yield Progress(share)
                 share, reported = 0.0, time.monotonic()
     except (Exception, SystemExit) as error:
-        yield failure(error)
+        failed = failure(error)
+    else:
+        return
+    gc.collect()  # an error's frames may hold a whole stack of replicas, and the retry needs room
+    yield failed

@@ -7,8 +7,11 @@ from pathlib import Path
 
 import pytest
 import torch
+import triton.runtime
 
 from harness import environment_for, read_table, seedsweep, write_study
+from seedsweep.errors import UserError
+from seedsweep.execution.gpus import count_gpus
 from seedsweep_workloads.gpu import device
 
 COMPILE = """
@@ -99,3 +102,16 @@ def test_asking_for_cuda_where_there_is_none_is_one_clear_line():
     assert (result.returncode, result.stderr.count("\n")) == (1, 1)
     assert "--device cuda can't be used: PyTorch is" in result.stderr
     assert not Path("outputs").exists()
+
+
+def test_so_is_a_gpu_for_which_triton_cannot_build(monkeypatch):
+    class NoCompiler:
+        @property
+        def active(self):
+            raise RuntimeError("Failed to find C compiler")
+
+    monkeypatch.setenv("TRITON_INTERPRET", "0")
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(triton.runtime, "driver", NoCompiler())
+    with pytest.raises(UserError, match=r"Triton didn't start .*Failed to find C compiler"):
+        count_gpus()

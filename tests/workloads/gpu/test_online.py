@@ -1,4 +1,6 @@
 import itertools
+import weakref
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ from harness import (
     tables_of,
 )
 from seedsweep.execution.shard import Shard
+from seedsweep.execution.worker import events
 from seedsweep.planning.plan import make_plan
 from seedsweep.studies.study import load_study
 from seedsweep_workloads import counters
@@ -160,3 +163,26 @@ def test_metrics_and_curves_are_those_of_the_steps_and_no_replica_depends_on_its
     assert alone["curves"]["regret"].to_list() == pytest.approx(
         steps["regret"].cum_sum()[rounds // 100 - 1 :: rounds // 100].to_list()
     )
+
+
+def test_a_stack_that_has_failed_is_gone_before_its_worker_tries_again(monkeypatch):
+    policy, learners = {"kind": "dqn", "learning_rate": 1e30, "warmup": 0, "train_every": 1}, []
+
+    class Watched(dqn.Learner):
+        def play(self, *arguments):
+            learners.append(weakref.ref(self))
+            super().play(*arguments)
+
+    monkeypatch.setattr(walks, "Learner", Watched)
+    study = load_study({"world": "engagement", "rounds": 9, "policies": [policy]})
+    plan = make_plan(replace(study, device="cuda"))
+    *_, failed = events(plan.experiments["engagement"], Shard(tuple(plan.estimates), range(1)), 9)
+    assert "not finite" in failed.error
+    assert [learner() for learner in learners] == [None]
+
+
+@pytest.mark.parametrize("looks_ahead", [True, False])
+def test_the_memory_that_sizes_a_stack_covers_a_long_replay_of_narrow_contexts(looks_ahead):
+    policy, problem = DQN(buffer_size=100_000), Problem(5, 2, 100_000)
+    learner = dqn.Learner(policy, problem, range(1), 1, looks_ahead)
+    assert sum(part.nbytes for part in learner._replay) < policy.cost(problem).memory

@@ -9,8 +9,8 @@ from torch import Tensor
 from seedsweep_workloads.gpu.adam import Adam
 from seedsweep_workloads.gpu.counters import keys, table, uniforms
 from seedsweep_workloads.gpu.device import Graph, device, places, sent
-from seedsweep_workloads.lanes import padded
-from seedsweep_workloads.neural.network import LINE, Network
+from seedsweep_workloads.lanes import LINE, padded
+from seedsweep_workloads.neural.network import Network
 from seedsweep_workloads.neural.targets import q_targets
 from seedsweep_workloads.online.environment import BLOCK
 from seedsweep_workloads.online.policy import Problem

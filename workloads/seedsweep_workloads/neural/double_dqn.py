@@ -9,9 +9,9 @@ from torch import Tensor
 
 from seedsweep.interface import stream
 from seedsweep_workloads.arrays import Floats, Integers
-from seedsweep_workloads.lanes import padded
+from seedsweep_workloads.lanes import LINE, padded
 from seedsweep_workloads.neural.adam import Adam
-from seedsweep_workloads.neural.network import LINE, Network
+from seedsweep_workloads.neural.network import Network
 from seedsweep_workloads.neural.replay import Batch, Replay
 from seedsweep_workloads.neural.targets import q_targets
 from seedsweep_workloads.online.policy import Problem, Transition

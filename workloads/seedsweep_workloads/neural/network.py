@@ -13,9 +13,7 @@ import torch
 from torch import Tensor
 
 from seedsweep.interface import stream
-from seedsweep_workloads.lanes import padded
-
-LINE = 16  # float32 values in a cache line
+from seedsweep_workloads.lanes import LINE, padded
 
 
 class Network:

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from seedsweep_workloads.arrays import Floats
-from seedsweep_workloads.lanes import padded
-from seedsweep_workloads.neural.network import LINE
+from seedsweep_workloads.lanes import LINE, padded
 from seedsweep_workloads.online.policy import Transition
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from seedsweep.interface import Flag, Several, Whole
+from seedsweep_workloads.lanes import LINE, padded
 from seedsweep_workloads.online.policy import Agents, Cost, Problem, StackedPolicy
 
 
@@ -35,10 +36,10 @@ class DQN(StackedPolicy):
         return [problem.dim, *self.hidden, problem.arms]
 
     def cost(self, problem: Problem) -> Cost:
-        widths = self.widths(problem)
+        widths = [padded(width, LINE) for width in self.widths(problem)]
         weights = sum((inputs + 1) * outputs for inputs, outputs in itertools.pairwise(widths))
         update = 1e-5 + weights * (1.5e-9 + 1e-10 * self.batch_size)
-        replay = min(self.buffer_size, problem.rounds) * (2 * problem.dim + 4)
+        replay = min(self.buffer_size, problem.rounds) * (2 * widths[0] + 4)
         floats = 6 * weights + replay + self.batch_size * (3 * sum(widths) + 512)
         return Cost(seconds=1e-5 + 5e-10 * weights + update / self.train_every, memory=4 * floats)
 

@@ -17,6 +17,7 @@ from seedsweep_workloads.policies.ridge import Ridge, RidgePolicy, estimate, mee
 from seedsweep_workloads.policies.ties import best_arm
 
 _MOST_ON_CHIP = 16_384  # numbers of the inverses: half of a multiprocessor's registers
+_MOST_ARMS_ON_CHIP = 128  # with more, the kernel needs more shared memory than some GPUs have
 
 
 class LinUCB(RidgePolicy):
@@ -34,7 +35,7 @@ class LinUCB(RidgePolicy):
 
     def gpu_player(self, problem: Problem) -> str | None:
         arms, dim = gpu_shape(problem)
-        fits = arms * dim**2 <= _MOST_ON_CHIP and not self.window
+        fits = arms * dim**2 <= _MOST_ON_CHIP and arms <= _MOST_ARMS_ON_CHIP and not self.window
         return "seedsweep_workloads.gpu.linucb:Player" if fits else None
 
     def start(self, problem: Problem, seed: int) -> Kernel:
