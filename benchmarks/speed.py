@@ -182,12 +182,13 @@ def tiny() -> None:
 def workers() -> None:
     study = load_study("routes").written
     command.start_up(study)
-    one, two = (command.run(study, count).seconds for count in (1, 2))
-    start_one, start_two = (command.start_up(study, count) for count in (1, 2))
-    net = (one - start_one) / (two - start_two)
+    one, two = np.transpose(
+        [[command.run(study, count).seconds for count in (1, 2)] for _ in range(REPEATS)]
+    )
     print(
-        f"Two workers against one, on routes.yaml: {one / two:.2f} times "
-        f"({one:.0f} s and {two:.0f} s); less start-up, {net:.2f}"
+        f"Two workers against one, on routes.yaml, start-up included: {spread(list(one / two))} "
+        f"({np.median(one):.0f} s and {np.median(two):.0f} s)",
+        flush=True,
     )
 
 
