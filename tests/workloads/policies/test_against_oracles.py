@@ -27,7 +27,7 @@ CASES = [
 ]
 
 
-@pytest.mark.parametrize(("dim", "arms"), [(1, 2), (8, 4), (19, 3)])
+@pytest.mark.parametrize(("dim", "arms"), [(1, 2), (8, 4), (19, 9)])
 @pytest.mark.parametrize(("policy", "textbook", "parameters"), CASES)
 def test_every_choice_is_one_the_textbook_would_make(policy, textbook, parameters, dim, arms):
     contexts, rewards = random_problem(dim, 200, dim, arms)
@@ -47,17 +47,17 @@ def test_every_choice_is_one_the_textbook_would_make(policy, textbook, parameter
 
 @pytest.mark.parametrize(("policy", "textbook", "parameters"), CASES)
 def test_scores_match_a_direct_solve_when_learning_comes_late(policy, textbook, parameters):
-    contexts, rewards = random_problem(0, 60, 6, 3)
-    state, choose, learn = policy(**parameters).start(Problem(3, 6, 60), 0)
-    oracle, rng = textbook(3, 6, **parameters), np.random.default_rng(0)
+    contexts, rewards = random_problem(0, 60, 6, 5)
+    state, choose, learn = policy(**parameters).start(Problem(5, 6, 60), 0)
+    oracle, rng = textbook(5, 6, **parameters), np.random.default_rng(0)
     for batch in np.split(np.arange(60), 6):
         for t in batch:
             choose(state, contexts[t], rng)
             if t >= 10:
                 assert state.scores == pytest.approx(oracle.scores(contexts[t]), abs=1e-10)
         for t in reversed(batch):
-            learn(state, contexts[t], t % 3, rewards[t, t % 3], 1.0)
-            oracle.learn(contexts[t], t % 3, rewards[t, t % 3])
+            learn(state, contexts[t], t % 5, rewards[t, t % 5], 1.0)
+            oracle.learn(contexts[t], t % 5, rewards[t, t % 5])
 
 
 def test_random_is_uniform_and_independent_from_round_to_round():

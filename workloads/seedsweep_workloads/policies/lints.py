@@ -9,7 +9,14 @@ from pydantic import Field
 from seedsweep_workloads.arrays import Floats
 from seedsweep_workloads.compiling import compilable
 from seedsweep_workloads.online.policy import Kernel, Problem
-from seedsweep_workloads.policies.ridge import Ridge, RidgePolicy, estimate, meet, update, variance
+from seedsweep_workloads.policies.ridge import (
+    Ridge,
+    RidgePolicy,
+    estimate,
+    find_variances,
+    meet,
+    update,
+)
 from seedsweep_workloads.policies.ties import best_arm
 
 
@@ -33,9 +40,9 @@ class State(NamedTuple):
 
 @compilable
 def choose(state: State, x: Floats, rng: np.random.Generator) -> tuple[int, float]:
-    meet(state.model, x)
-    for arm in range(len(state.scores)):
-        deviation = state.alpha * math.sqrt(variance(state.model, arm))
+    find_variances(state.model, x)
+    for arm, variance in enumerate(state.model.variances):
+        deviation = state.alpha * math.sqrt(variance)
         state.scores[arm] = estimate(state.model, arm) + deviation * rng.standard_normal()
     return best_arm(state.scores, rng)[0], math.nan
 

@@ -13,7 +13,14 @@ from seedsweep.interface import Whole
 from seedsweep_workloads.arrays import Floats, Integers
 from seedsweep_workloads.compiling import compilable
 from seedsweep_workloads.online.policy import Cost, Kernel, Problem
-from seedsweep_workloads.policies.ridge import Ridge, RidgePolicy, estimate, meet, update, variance
+from seedsweep_workloads.policies.ridge import (
+    Ridge,
+    RidgePolicy,
+    estimate,
+    find_variances,
+    meet,
+    update,
+)
 from seedsweep_workloads.policies.ties import best_arm
 
 _MOST_ON_CHIP = 16_384  # numbers of the inverses: half of a multiprocessor's registers
@@ -75,9 +82,9 @@ class State(NamedTuple):
 @compilable
 def choose(state: State, x: Floats, rng: np.random.Generator) -> tuple[int, float]:
     model = state.model
-    meet(model, x)
-    for arm in range(len(state.scores)):
-        state.scores[arm] = estimate(model, arm) + state.alpha * math.sqrt(variance(model, arm))
+    find_variances(model, x)
+    for arm, variance in enumerate(model.variances):
+        state.scores[arm] = estimate(model, arm) + state.alpha * math.sqrt(variance)
     return best_arm(state.scores, rng)
 
 

@@ -16,7 +16,6 @@ from seedsweep_workloads.arrays import Floats, Integers
 from seedsweep_workloads.compiling import compilable
 from seedsweep_workloads.lanes import (
     LANES,
-    Lanes,
     aligned_zeros,
     fetch,
     load,
@@ -27,7 +26,7 @@ from seedsweep_workloads.lanes import (
 )
 from seedsweep_workloads.online.policy import CompiledPolicy, Cost, Problem
 
-_ROWS = 4  # taken at once, so that no sum waits for the one before it
+_AT_ONCE = 4  # rows or arms, so that no sum waits for the one before it
 
 
 class Ridge(NamedTuple):
@@ -59,14 +58,14 @@ class RidgePolicy(CompiledPolicy):
         theta, v = aligned_zeros(2, arms, columns)
         x = aligned_zeros(columns)
         x[0] = np.nan  # it has met none
-        listed = np.zeros(columns + _ROWS), np.zeros(columns + _ROWS, np.int64)
+        listed = np.zeros(columns + _AT_ONCE), np.zeros(columns + _AT_ONCE, np.int64)
         firsts = np.zeros(len(lengths) + 1, np.int64)
         return Ridge(half, theta, v, np.full(arms, np.nan), x, *listed, firsts)
 
 
 @compilable
 def meet(model: Ridge, x: Floats) -> None:
-    """Makes x the context of the calls that follow. Its zeros then cost `variance` nothing."""
+    """Makes x the context of the calls that follow. Its zeros then cost Hᵀx nothing."""
     is_new = False
     for i in range(len(x)):
         is_new |= model.x[i] != x[i]
@@ -81,17 +80,14 @@ def meet(model: Ridge, x: Floats) -> None:
         model.x[i], model.values[count], model.places[count] = x[i], x[i], LANES * i
         count += x[i] != 0
     model.firsts[len(model.x) // LANES] = count
-    for spare in range(count, count + _ROWS - 1):
+    for spare in range(count, count + _AT_ONCE - 1):
         model.values[spare], model.places[spare] = 0.0, LANES * (len(model.x) - 1)
 
 
 @compilable
 def estimate(model: Ridge, arm: int) -> float:
     """θᵀx"""
-    columns, sums = len(model.x), spread(0.0)
-    for j in range(0, columns, LANES):
-        sums = sums + load(model.theta, arm * columns + j) * load(model.x, j)
-    return total(sums)
+    return _times_x(model, model.theta, arm)
 
 
 @compilable
@@ -102,16 +98,17 @@ def estimate_all(model: Ridge, x: Floats, estimates: Floats) -> None:
 
 
 @compilable
-def variance(model: Ridge, arm: int) -> float:
-    """xᵀA⁻¹x = 2·xᵀHx"""
-    if math.isnan(model.variances[arm]):
-        columns, sums = len(model.x), spread(0.0)
-        for strip in range(columns // LANES):
-            down = _down(model, arm, strip)
-            store(model.v, arm * columns + LANES * strip, down)
-            sums = sums + down * load(model.x, LANES * strip)
-        model.variances[arm] = 2 * total(sums)
-    return float(model.variances[arm])
+def find_variances(model: Ridge, x: Floats) -> None:
+    """Each arm's xᵀA⁻¹x = 2·xᵀHx"""
+    meet(model, x)
+    arms = len(model.variances)
+    grouped = arms - arms % _AT_ONCE
+    for arm in range(0, grouped, _AT_ONCE):
+        _project_four(model, arm)
+    for arm in range(grouped, arms):
+        _project(model, arm)
+    for arm in range(arms):
+        model.variances[arm] = 2 * _times_x(model, model.v, arm)
 
 
 @compilable
@@ -120,10 +117,13 @@ def update(model: Ridge, arm: int, reward: float, sign: float) -> None:
 
     With v = A⁻¹x and s = 1 ± xᵀv, A⁻¹ ∓= vvᵀ/s and θ ±= v·(r − θᵀx)/s.
     """
-    gain = sign / (1 + sign * variance(model, arm))
+    if math.isnan(model.variances[arm]):
+        _project(model, arm)
+        model.variances[arm] = 2 * _times_x(model, model.v, arm)
+    gain = sign / (1 + sign * model.variances[arm])
     half, v, columns = model.half, model.v[arm], len(model.x)
     model.variances[arm] = math.nan
-    for i in range(0, columns, _ROWS):  # v += Hx
+    for i in range(0, columns, _AT_ONCE):  # v += Hx
         a = b = c = d = spread(0.0)
         for strip in range(i // LANES + 1):
             x, at = load(model.x, LANES * strip), _origin(model, arm, strip) + LANES * i
@@ -153,18 +153,38 @@ def _origin(model: Ridge, arm: int, strip: int) -> int:
 
 
 @compilable
-def _down(model: Ridge, arm: int, strip: int) -> Lanes:
-    """The strip's part of Hᵀx."""
-    half, values, places, origin = (
-        model.half,
-        model.values,
-        model.places,
-        _origin(model, arm, strip),
-    )
-    a = b = c = d = spread(0.0)
-    for k in range(model.firsts[strip], model.firsts[len(model.x) // LANES], _ROWS):
-        a = a + spread(fetch(values, k)) * load(half, origin + fetch(places, k))
-        b = b + spread(fetch(values, k + 1)) * load(half, origin + fetch(places, k + 1))
-        c = c + spread(fetch(values, k + 2)) * load(half, origin + fetch(places, k + 2))
-        d = d + spread(fetch(values, k + 3)) * load(half, origin + fetch(places, k + 3))
-    return (a + b) + (c + d)
+def _times_x(model: Ridge, rows: Floats, arm: int) -> float:
+    columns, sums = len(model.x), spread(0.0)
+    for j in range(0, columns, LANES):
+        sums = sums + load(rows, arm * columns + j) * load(model.x, j)
+    return total(sums)
+
+
+@compilable
+def _project(model: Ridge, arm: int) -> None:
+    """v = Hᵀx, four rows at a time."""
+    half, values, places, columns = model.half, model.values, model.places, len(model.x)
+    for strip in range(columns // LANES):
+        origin = _origin(model, arm, strip)
+        a = b = c = d = spread(0.0)
+        for k in range(model.firsts[strip], model.firsts[columns // LANES], _AT_ONCE):
+            a = a + spread(fetch(values, k)) * load(half, origin + fetch(places, k))
+            b = b + spread(fetch(values, k + 1)) * load(half, origin + fetch(places, k + 1))
+            c = c + spread(fetch(values, k + 2)) * load(half, origin + fetch(places, k + 2))
+            d = d + spread(fetch(values, k + 3)) * load(half, origin + fetch(places, k + 3))
+        store(model.v, arm * columns + LANES * strip, (a + b) + (c + d))
+
+
+@compilable
+def _project_four(model: Ridge, arm: int) -> None:
+    """The same for this arm and the next three, which share the loads of x."""
+    half, columns, size = model.half, len(model.x), LANES * model.half.shape[1]
+    for strip in range(columns // LANES):
+        origin = _origin(model, arm, strip)
+        a = b = c = d = spread(0.0)
+        for k in range(model.firsts[strip], model.firsts[columns // LANES]):
+            x, at = spread(fetch(model.values, k)), origin + fetch(model.places, k)
+            a, b = a + x * load(half, at), b + x * load(half, at + size)
+            c, d = c + x * load(half, at + 2 * size), d + x * load(half, at + 3 * size)
+        for other, sums in enumerate((a, b, c, d), arm):
+            store(model.v, other * columns + LANES * strip, sums)
