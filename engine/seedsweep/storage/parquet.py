@@ -56,8 +56,10 @@ class RowStream(ParquetStream):
         encoded = {
             n: pa.array([cell.labels[n] for cell in cells]).dictionary_encode() for n in labels
         }
+        code = np.min_scalar_type(-len(cells))  # narrow codes are quicker to write
         self._labels = {
-            n: (each.indices.to_numpy(), each.dictionary) for n, each in encoded.items()
+            n: (each.indices.to_numpy().astype(code), each.dictionary)
+            for n, each in encoded.items()
         }
         self._pending: list[Rows] = []
         self._pending_rows = 0
@@ -97,14 +99,19 @@ class RowStream(ParquetStream):
 
 
 def _open(sink: io.BytesIO, sample: pa.Table) -> pq.ParquetWriter:
-    """Deltas for counters, split bytes for numbers that seldom repeat, dictionaries for few."""
+    """Deltas for counters, split bytes for numbers that seldom repeat, dictionaries for few.
+
+    Flags and constants are quickest left plain, for the compression to shrink.
+    """
     encodings = {}
     for name, column in zip(sample.column_names, sample.columns, strict=True):
         if pa.types.is_integer(column.type):
             encodings[name] = "DELTA_BINARY_PACKED"
+        elif pa.types.is_boolean(column.type):
+            encodings[name] = "PLAIN"
         elif pa.types.is_floating(column.type):
             latest = column[max(0, len(column) - 4096) :]
-            if (distinct := len(latest.unique())) > 64:
+            if not 1 < (distinct := len(latest.unique())) <= 64:
                 encodings[name] = "BYTE_STREAM_SPLIT" if distinct > 0.7 * len(latest) else "PLAIN"
     return pq.ParquetWriter(
         sink,
