@@ -13,6 +13,7 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
+import llvmlite.binding
 import numba
 from numba.extending import register_jitable
 
@@ -21,6 +22,10 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Sums may be reordered, which lets them use vector instructions. NaN keeps its meaning.
 _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
 _UNCACHED: set[object] = set()
+
+# A policy's loops turn only a few times, so unrolling those of unknown length costs more than it
+# saves. LLVM has one such setting for the whole process.
+llvmlite.binding.set_option("seedsweep", "--unroll-runtime=false")
 
 
 def compilable(function: F) -> F:
