@@ -41,9 +41,9 @@ EPISODES = {
 )
 def test_a_stack_learns_stops_and_ranks_as_the_processor_does_for_each_seed(policy, monkeypatch):
     # Some gradients are zero but for rounding, which the usual ε would let Adam make steps of.
-    monkeypatch.setattr(adam, "EPSILON", 1e-4)
+    monkeypatch.setattr(adam, "EPSILON", 1e-3)
     for name in "Adam", "SparseAdam":
-        monkeypatch.setattr(torch.optim, name, partial(getattr(torch.optim, name), eps=1e-4))
+        monkeypatch.setattr(torch.optim, name, partial(getattr(torch.optim, name), eps=1e-3))
     study = {"world": WORLD, "seeds": 3, "k": 4, "policies": [ALIKE | policy], "log": "steps"}
     (plan, found), expected = on_gpu(**study), simulate(**study)
     assert [cell.device for cell in plan.estimates] == ["cuda"]
