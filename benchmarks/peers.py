@@ -11,12 +11,16 @@ import vowpalwabbit
 from stable_baselines3 import DQN
 
 from command import Study, Timed
+from seedsweep.interface import stream
 from seedsweep.planning.plan import make_plan
 from seedsweep.studies.study import load_study
 from seedsweep_workloads.online.one_step import Block
 
 Peer = Callable[[Block], Iterator[int]]
 """Yields its choices."""
+
+Best = Callable[[np.ndarray], int]
+"""From scores to an arm. The NumPy peers are timed with the quickest: the first of the highest."""
 
 
 def timed(peer: Peer, study: Study, seed: int, rounds: int) -> Timed:
@@ -32,20 +36,31 @@ def timed(peer: Peer, study: Study, seed: int, rounds: int) -> Timed:
     return Timed(seconds, float((expected.max(axis=1) - expected[np.arange(rounds), arms]).sum()))
 
 
-def numpy_linucb(world: Block) -> Iterator[int]:
+def ties_as_seedsweep(seed: int) -> Best:
+    """At random, by the draws of a replica's first block of rounds."""
+    rng = stream(seed, "policy")
+
+    def best(scores: np.ndarray) -> int:
+        tied = np.flatnonzero(scores >= scores.max() - 1e-9 * max(1, abs(scores.max())))
+        return tied[int(rng.random() * len(tied))]
+
+    return best
+
+
+def numpy_linucb(world: Block, best: Best = np.ndarray.argmax) -> Iterator[int]:
     """One replica, all arms in one product, and Sherman-Morrison updates."""
     arms, dim = world.rewards.shape[1], world.raw.shape[1]
     inverse, (b, theta) = np.tile(np.eye(dim), (arms, 1, 1)), np.zeros((2, arms, dim))
     for x, rewards in zip(world.raw, world.rewards, strict=True):
         v = inverse @ x
         variance = v @ x
-        yield (arm := (theta @ x + np.sqrt(variance)).argmax())
+        yield (arm := best(theta @ x + np.sqrt(variance)))
         inverse[arm] -= np.outer(v[arm], v[arm] / (1 + variance[arm]))
         b[arm] += rewards[arm] * x
         theta[arm] = inverse[arm] @ b[arm]
 
 
-def numpy_linprucb(world: Block) -> Iterator[int]:
+def numpy_linprucb(world: Block, best: Best = np.ndarray.argmax) -> Iterator[int]:
     """With seedsweep's defaults, and one batched direct solve a round."""
     arms, dim = world.rewards.shape[1], world.raw.shape[1]
     v, v_hat = np.tile(np.eye(dim), (arms, 1, 1)), np.zeros((arms, dim, dim))
@@ -53,7 +68,7 @@ def numpy_linprucb(world: Block) -> Iterator[int]:
     for x, rewards in zip(world.raw, world.rewards, strict=True):
         solved = np.linalg.solve(v + v_hat, x)
         estimate, width = ((z + z_hat) * solved).sum(axis=1), np.sqrt(solved @ x)
-        yield (chosen := (estimate + width).argmax())
+        yield (chosen := best(estimate + width))
         square = np.outer(x, x)
         v[chosen] += square
         z[chosen] += rewards[chosen] * x

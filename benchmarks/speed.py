@@ -193,25 +193,33 @@ def workers() -> None:
 
 
 def regret() -> None:
-    """Untimed. The peers break ties and explore by other draws, so single seeds differ."""
+    """Untimed. The NumPy peers can be given seedsweep's draws, and the others have their own."""
     rounds, seeds, sb3 = 2_000, 20, partial(peers.stable_baselines_dqn, DQN().model_dump())
-    linucb, polynomial = study_of("linucb", rounds, seeds, 32), {"features": "polynomial"}
-    for title, study, peer in (
-        ("LinUCB, d = 32, and the NumPy loop", linucb, peers.numpy_linucb),
-        ("LinUCB, d = 32, and coba", linucb, peers.coba_linucb),
-        (
-            "LinUCB, polynomial routes",
-            study_of("linucb", rounds, seeds, **polynomial),
-            peers.numpy_linucb,
-        ),
+    linucb = study_of("linucb", rounds, seeds, 32)
+    polynomial = study_of("linucb", rounds, seeds, features="polynomial")
+    for title, study, loop in (
+        ("LinUCB, d = 32", linucb, peers.numpy_linucb),
+        ("LinUCB, polynomial routes", polynomial, peers.numpy_linucb),
         ("LinPRUCB, raw routes", study_of("linprucb", rounds, seeds), peers.numpy_linprucb),
+    ):
+        ours, theirs = command.regrets_here(study), []
+        for seed in range(seeds):
+            peer = partial(loop, best=peers.ties_as_seedsweep(seed))
+            theirs.append(peers.timed(peer, study, seed, rounds).regret)
+        gap = np.abs(np.subtract(ours, theirs)).max()
+        print(f"{title}, and NumPy: {means(ours, theirs)}; no seed differs by more than {gap:.0e}")
+    for title, study, peer in (
+        ("LinUCB, d = 32, and coba", linucb, peers.coba_linucb),
         ("DQN and Stable-Baselines3", study_of("dqn", rounds, seeds, 32), sb3),
     ):
         ours = command.regrets_here(study)
         theirs = [peers.timed(peer, study, seed, rounds).regret for seed in range(seeds)]
         low, high = stats.ttest_rel(ours, theirs).confidence_interval()
-        means = f"{np.mean(ours):.1f} against {np.mean(theirs):.1f}"
-        print(f"{title}: regret {means}; difference {low:+.1f} to {high:+.1f}", flush=True)
+        print(f"{title}: {means(ours, theirs)}; difference {low:+.1f} to {high:+.1f}", flush=True)
+
+
+def means(ours: list[float], theirs: list[float]) -> str:
+    return f"regret {np.mean(ours):.1f} against {np.mean(theirs):.1f}"
 
 
 if __name__ == "__main__":
