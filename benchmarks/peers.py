@@ -15,6 +15,7 @@ from seedsweep.interface import stream
 from seedsweep.planning.plan import make_plan
 from seedsweep.studies.study import load_study
 from seedsweep_workloads.online.one_step import Block
+from seedsweep_workloads.policies.ties import best_arm
 
 Peer = Callable[[Block], Iterator[int]]
 """Yields its choices."""
@@ -39,12 +40,7 @@ def timed(peer: Peer, study: Study, seed: int, rounds: int) -> Timed:
 def ties_as_seedsweep(seed: int) -> Best:
     """At random, by the draws of a replica's first block of rounds."""
     rng = stream(seed, "policy")
-
-    def best(scores: np.ndarray) -> int:
-        tied = np.flatnonzero(scores >= scores.max() - 1e-9 * max(1, abs(scores.max())))
-        return tied[int(rng.random() * len(tied))]
-
-    return best
+    return lambda scores: best_arm(scores, rng)[0]
 
 
 def numpy_linucb(world: Block, best: Best = np.ndarray.argmax) -> Iterator[int]:
