@@ -69,7 +69,7 @@ FORMS = {
     "no header, and decimal commas": (EUROPEAN.partition("\n")[2], {"header": False, "label": -1}),
     "a position under a header": (CLEAN, {"header": True, "label": -1}),
     "a named encoding": (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
-    "gzip": (gzip.compress(CLEAN.encode()), {"name": "trips.csv.gz"}),
+    "gzip": (gzip.compress(CLEAN.encode(), mtime=0), {"name": "trips.csv.gz"}),
     "a label left out": (CLEAN + "1e6,x,fog,0\n", {"exclude_labels": [0]}),
     "incomplete rows": (CLEAN + "NA,1,fog,ski\n1,1,fog,\n", {"missing": "drop"}),
     "a dropped column": (CLEAN.replace("\n", ",x\n"), {"drop": "X"}),
@@ -190,7 +190,7 @@ MISTAKES = {
     "an unclear point": ("x;mode\n1.234;a\n5;b\n", {}, "'1.234' could have"),
     "another encoding": (CLEAN.replace("sun", "été").encode("cp1252"), {}, "not utf-8.*encoding"),
     "a cut gzip": (
-        gzip.compress(CLEAN.encode())[:-9],
+        gzip.compress(CLEAN.encode(), mtime=0)[:-9],
         {"name": "t.gz"},
         "t.gz is cut short after line 5",
     ),
@@ -215,7 +215,7 @@ def test_the_decimal_option_settles_an_unclear_number(decimal, value):
 def test_a_compressed_file_with_too_many_cells_is_refused(monkeypatch):
     monkeypatch.setattr(opening, "MAX_CELLS", 19)
     pd.DataFrame(np.ones((5, 4))).to_parquet("t.parquet")
-    for content, name in ((gzip.compress(CLEAN.encode()), "t.gz"), (None, "t.parquet")):
+    for content, name in ((gzip.compress(CLEAN.encode(), mtime=0), "t.gz"), (None, "t.parquet")):
         with pytest.raises(UserError, match="limit of 19 cells"):
             read(content, name)
 

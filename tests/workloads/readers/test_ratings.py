@@ -45,10 +45,10 @@ def with_items(content, name="items.csv", **settings):
     [
         (CLEAN, "r.csv", {}),
         (reviews(), "All_Beauty.jsonl", {}),
-        (gzip.compress(reviews().encode()), "All_Beauty.jsonl.gz", {}),
+        (gzip.compress(reviews().encode(), mtime=0), "All_Beauty.jsonl.gz", {}),
         ("\ufeff" + reviews().replace("\n", "\r\n\r\n"), "R.JSONL", {}),
         (
-            gzip.compress(CLEAN.replace("userId,movieId", "user_id,parent_asin").encode()),
+            gzip.compress(CLEAN.replace("userId,movieId", "user_id,parent_asin").encode(), mtime=0),
             "r.csv.gz",
             {},
         ),
@@ -194,7 +194,7 @@ MANY = "".join(json.dumps({"user": n * 7919, "item": n, "rating": 5}) + "\n" for
     ("content", "name", "settings", "message"),
     [
         (
-            gzip.compress(MANY.encode())[:30_000],
+            gzip.compress(MANY.encode(), mtime=0)[:30_000],
             "r.jsonl.gz",
             {},
             r"r.jsonl.gz is cut short after line [1-9],\d{3}\.",
