@@ -7,8 +7,8 @@ from threadpoolctl import threadpool_limits
 
 import scipy.linalg  # noqa: F401  # isort: skip (loads the BLAS that the fixture below limits)
 
-# Triton reads this once, and PyTorch may import it in any test.
-os.environ["TRITON_INTERPRET"] = "1"
+# Triton reads this once, and PyTorch may import it in any test. With 0, the tests use a real GPU.
+os.environ.setdefault("TRITON_INTERPRET", "1")
 
 DATA = Path(os.environ.get("SEEDSWEEP_DATA", Path(__file__).parents[2] / "shared/data")).absolute()
 

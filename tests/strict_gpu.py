@@ -21,6 +21,7 @@ from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_mod
 from torch.utils._pytree import tree_leaves
 
 from harness import plan_of, tables_of
+from seedsweep.devices import is_gpu_simulated
 from seedsweep.execution.shard import Shard
 from seedsweep.planning.plan import make_plan
 from seedsweep_workloads import gpu
@@ -130,6 +131,23 @@ class _Kernel:
 
 @pytest.fixture(autouse=True)
 def strict_gpu(monkeypatch):
+    monkeypatch.setattr(Graph, "replays", 0)
+    with _stand_in(monkeypatch) if is_gpu_simulated() else _real_one():
+        yield
+
+
+def _real_one():
+    replay = torch.cuda.CUDAGraph.replay
+
+    def counted(graph):
+        Graph.replays += 1
+        replay(graph)
+
+    return mock.patch.object(torch.cuda.CUDAGraph, "replay", counted)
+
+
+@contextmanager
+def _stand_in(monkeypatch):
     for found in pkgutil.walk_packages(gpu.__path__, f"{gpu.__name__}."):
         module = importlib.import_module(found.name)
         if callable(getattr(module, "device", None)):
@@ -137,7 +155,6 @@ def strict_gpu(monkeypatch):
         if hasattr(module, "kernel"):
             monkeypatch.setattr(module, "kernel", _Kernel(module.kernel))
     monkeypatch.setattr(gpu.device, "is_gpu_simulated", lambda: False)
-    monkeypatch.setattr(Graph, "replays", 0)
     stream = SimpleNamespace(wait_stream=lambda _: None)
     streams = {"Stream": lambda: stream, "current_stream": lambda: stream, "stream": nullcontext}
     with (

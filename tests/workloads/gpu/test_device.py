@@ -10,6 +10,7 @@ import torch
 import triton.runtime
 
 from harness import environment_for, read_table, seedsweep, write_study
+from seedsweep.devices import is_gpu_simulated
 from seedsweep.errors import UserError
 from seedsweep.execution.gpus import count_gpus
 from seedsweep_workloads.gpu import device
@@ -67,6 +68,7 @@ def test_a_graph_runs_its_step_once_a_call_and_then_without_python():
     assert total.item() == 1 + 2 + 3 + 4 + 4 + 4
 
 
+@pytest.mark.skipif(not is_gpu_simulated(), reason="there is a real GPU")
 @pytest.mark.parametrize(
     ("step", "complaint"),
     [
@@ -91,9 +93,10 @@ def test_on_real_ray_cells_go_to_their_devices_and_record_them():
     assert "On a GPU, 1 of 3 cells: linucb" in result.stderr
     assert len(read_table("out", "replicas")) == 9
     cells = json.loads(Path("out/manifest.json").read_text())["cells"]
-    assert [cell["facts"]["device"] for cell in cells] == ["cpu", "simulated cuda", "cpu"]
+    gpu = "simulated cuda" if is_gpu_simulated() else "cuda"
+    assert [cell["facts"]["device"] for cell in cells] == ["cpu", gpu, "cpu"]
     said = seedsweep("run", study, "--out", "out", "--dry-run").stdout
-    assert "device went from simulated cuda to cpu. That affects 1 cell" in said
+    assert f"device went from {gpu} to cpu. That affects 1 cell" in said
 
 
 def test_asking_for_cuda_where_there_is_none_is_one_clear_line():
