@@ -11,7 +11,7 @@ from seedsweep.interface import stream
 from seedsweep_workloads.arrays import Floats, Integers, frozen
 from seedsweep_workloads.compiling import compilable, compiled
 from seedsweep_workloads.online.drivers import NO_SUCH_ARM, playing
-from seedsweep_workloads.online.environment import BLOCK
+from seedsweep_workloads.online.environment import BLOCK, block_sizes
 from seedsweep_workloads.online.policy import (
     CompiledPolicy,
     OnlinePolicy,
@@ -60,10 +60,10 @@ class Walker(ABC):
 
     def _users(self, seed: int, first: int, count: int) -> Integers:
         block, skip = divmod(first, BLOCK)
-        chances = self._process.arrivals
-        streams = (stream(seed, "users", index) for index in (block, block + 1))
-        users = np.concatenate([rng.choice(len(chances), BLOCK, p=chances) for rng in streams])
-        return users[skip : skip + count]
+        sizes = enumerate(block_sizes(skip + count), block)
+        luck = np.concatenate([stream(seed, "users", index).random(size) for index, size in sizes])
+        totals = self._process.arrivals.cumsum()
+        return np.searchsorted(totals / totals[-1], luck[skip:], "right")
 
     @abstractmethod
     def _play(self, block: int, world: Draws, walk: Walk) -> None:
