@@ -15,6 +15,8 @@ from torch import Tensor
 from seedsweep.interface import stream
 from seedsweep_workloads.lanes import LINE, padded
 
+_through_relu = torch.ops.aten.threshold_backward.grad_input
+
 
 class Network:
     """`values` holds every weight and bias, and `layers` are views of it."""
@@ -36,13 +38,13 @@ class Network:
 
     def initialise(self, seeds: Sequence[int]) -> None:
         """Uniform within ±1/sqrt(inputs), as `torch.nn.Linear`, but from each seed's own stream."""
-        for layer, (weight, bias) in enumerate(self.layers):
+        for layer, parts in enumerate(self.layers):
             inputs, outputs = self.widths[layer : layer + 2]
+            weight, bias = (part.numpy() for part in parts)
             for replica, seed in enumerate(seeds):
                 draws = stream(seed, "weights", layer).uniform(-1, 1, (inputs + 1, outputs))
-                values = torch.from_numpy(draws / math.sqrt(inputs))
-                bias[replica, 0, :outputs] = values[0]
-                weight[replica, :inputs, :outputs] = values[1:]
+                draws /= math.sqrt(inputs)
+                bias[replica, 0, :outputs], weight[replica, :inputs, :outputs] = draws[0], draws[1:]
 
     def forward(self, inputs: Tensor) -> list[Tensor]:
         """Every layer's activations, from the inputs on: [replicas, batch, padded width]."""
@@ -57,7 +59,7 @@ class Network:
         return self.forward(inputs)[-1][..., : self.widths[-1]]
 
     def backward(self, activations: list[Tensor], error: Tensor, gradient: "Network") -> None:
-        """Fills `gradient`, given the loss's gradient at the outputs. Spoils `activations`.
+        """Fills `gradient`, given the loss's gradient at the outputs.
 
         Written out, because on networks this small autograd's bookkeeping costs as much as the
         products do.
@@ -67,4 +69,5 @@ class Network:
             torch.bmm(inputs.mT, error, out=weight_gradient)
             torch.sum(error, dim=1, keepdim=True, out=bias_gradient)
             if layer > 0:
-                error = torch.bmm(error, self.layers[layer][0].mT).mul_(inputs.sign_())
+                error = torch.bmm(error, self.layers[layer][0].mT)
+                _through_relu(error, inputs, 0, grad_input=error)
