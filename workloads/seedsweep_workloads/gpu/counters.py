@@ -8,7 +8,7 @@ import triton.language as tl
 from torch import Tensor
 
 from seedsweep_workloads.counters import FIRST_FACTOR, SECOND_FACTOR, STEP, key
-from seedsweep_workloads.gpu.device import device
+from seedsweep_workloads.gpu.device import FUSED, device
 
 CONSTANTS = {"STEP": STEP, "FIRST": FIRST_FACTOR, "SECOND": SECOND_FACTOR, "TILE": 2048}
 
@@ -35,7 +35,8 @@ def uniforms(
         starts = keys + first_word * _signed(STEP)
     numbers = torch.empty(len(keys), count, dtype=torch.float64, device=device())
     grid = len(keys), triton.cdiv(count, CONSTANTS["TILE"])
-    kernel[grid](starts, numbers, count, (low + high) / 2, (high - low) / 2**32, **CONSTANTS)
+    middle, scale = (low + high) / 2, (high - low) / 2**32
+    kernel[grid](starts, numbers, count, middle, scale, **CONSTANTS, **FUSED)
     return numbers
 
 

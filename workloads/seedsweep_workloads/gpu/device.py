@@ -13,6 +13,9 @@ from torch import Tensor
 
 from seedsweep.interface import is_gpu_simulated
 
+FUSED = {"enable_fp_fusion": True}
+"""For each kernel that multiplies and adds. Triton's default differs between its versions."""
+
 _WARM_UPS = 3
 
 

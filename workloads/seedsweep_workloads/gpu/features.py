@@ -8,9 +8,9 @@ import triton.language as tl
 from torch import Tensor
 
 from seedsweep_workloads.features import Expansion, Number, Variable
-from seedsweep_workloads.gpu.device import device, sent
+from seedsweep_workloads.gpu.device import FUSED, device, sent
 
-TILES = {"ROWS": 256, "OUTPUTS": 8}
+TILES = {"ROWS": 32, "OUTPUTS": 8}
 
 
 def encode(variables: Sequence[Variable], values: Mapping[str, Tensor], rows: torch.Size) -> Tensor:
@@ -37,7 +37,8 @@ def times(contexts: Tensor, weights: Tensor) -> Tensor:
     (replicas, rounds, dim), outputs = contexts.shape, weights.shape[2]
     result = contexts.new_empty(replicas, rounds, outputs)
     grid = replicas, triton.cdiv(rounds, TILES["ROWS"]), triton.cdiv(outputs, TILES["OUTPUTS"])
-    kernel[grid](contexts.contiguous(), weights.contiguous(), result, rounds, dim, outputs, **TILES)
+    factors = contexts.contiguous(), weights.contiguous()
+    kernel[grid](*factors, result, rounds, dim, outputs, **TILES, **FUSED)
     return result
 
 

@@ -6,7 +6,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from seedsweep_workloads.gpu.device import device, sent
+from seedsweep_workloads.gpu.device import FUSED, device, sent
 from seedsweep_workloads.sparse import Sparse
 
 TILES = {"ROWS": 32, "ENTRIES": 64}
@@ -29,7 +29,7 @@ class Rows:
         """rows[…] += factors[…] × the matrix's row ids[…]"""
         count, which = ids.numel(), (ids.contiguous(), factors.contiguous())
         grid = (triton.cdiv(count, TILES["ROWS"]),)
-        kernel[grid](*self._parts, *which, rows, count, self.width, **TILES)
+        kernel[grid](*self._parts, *which, rows, count, self.width, **TILES, **FUSED)
 
 
 @triton.jit  # type: ignore[untyped-decorator]
