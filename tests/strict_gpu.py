@@ -154,6 +154,8 @@ def _stand_in(monkeypatch):
             monkeypatch.setattr(module, "device", lambda: DEVICE)
         if hasattr(module, "kernel"):
             monkeypatch.setattr(module, "kernel", _Kernel(module.kernel))
+    for tiles in gpu.features.TILES, gpu.worlds.rules.TILES:  # fewer tiles interpret faster
+        monkeypatch.setitem(tiles, "ROWS", 2048)
     monkeypatch.setattr(gpu.device, "is_gpu_simulated", lambda: False)
     stream = SimpleNamespace(wait_stream=lambda _: None)
     streams = {"Stream": lambda: stream, "current_stream": lambda: stream, "stream": nullcontext}

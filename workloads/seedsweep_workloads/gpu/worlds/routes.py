@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator
-from functools import reduce
 
 import numpy as np
 import torch
@@ -12,10 +11,10 @@ from seedsweep_workloads.gpu.counters import keys, table
 from seedsweep_workloads.gpu.device import sent
 from seedsweep_workloads.gpu.features import encode, expand, times
 from seedsweep_workloads.gpu.feeding import Blocks, clicked
+from seedsweep_workloads.gpu.worlds.rules import Favour
 from seedsweep_workloads.online.environment import BLOCK, block_sizes
 from seedsweep_workloads.quantiles import PIECE_SHIFT, PIECES
 from seedsweep_workloads.worlds.routes.environment import RoutesEnvironment
-from seedsweep_workloads.worlds.routes.rules import Rules
 
 
 def blocks(world: RoutesEnvironment, seeds: range, rounds: int) -> Iterator[Blocks]:
@@ -31,6 +30,7 @@ class _Routes:
         self._users, self._days = (sent(lottery.totals) for lottery in population.lotteries)
         self._tables, self._laws, self._numbers = map(sent, population.climate[:3])
         self._means, self._reach = sent(population.means), sent(population.reach)
+        self._favour = Favour(population.rules)
         levels = population.levels(np.arange(len(population.means)))
         self._levels = {name: sent(level) for name, level in levels.items()}
 
@@ -46,8 +46,7 @@ class _Routes:
             truth += model.noise * self._normals("noise", index, size)
         else:
             truth = self._means[kinds] + description.spread * self._normals("tastes", index, size)
-            favour = _favour(world.population.rules, conditions)
-            truth.clamp_(0, 1).addcmul_(self._reach[kinds][..., None], favour)
+            truth.clamp_(0, 1).addcmul_(self._reach[kinds][..., None], self._favour(conditions))
         truth.clamp_(0, 1)
         rewards = clicked(self._keys["clicks"], index, truth) if world.clicks else truth
         return Blocks(raw, rewards, truth)
@@ -73,26 +72,6 @@ class _Routes:
         p = torch.minimum(uniform, 1 - uniform)
         piece = (p.view(torch.int64) >> PIECE_SHIFT) & (PIECES - 1)
         row = (2 * law + (uniform > 0.5)) * PIECES + piece
-        a, b, c, d = self._tables.view(-1, 4)[row].unbind(-1)
+        # One coefficient at a time, since PyTorch gathers rows this short very slowly.
+        a, b, c, d = (part[row] for part in self._tables.view(-1, 4).unbind(1))
         return a.addcmul(p, b.addcmul(p, c.addcmul(p, d)))
-
-
-def _favour(rules: Rules, conditions: list[Tensor]) -> Tensor:
-    """Every row takes as many sets of a condition as can hold at once. The spare have degree 0."""
-    strides, choices = np.cumprod([1, *rules.sizes[:0:-1]])[::-1].tolist(), []
-    for c, value in enumerate(conditions):
-        stretch = torch.searchsorted(sent(rules.ends[c]), value.contiguous())
-        lines = sent(rules.lines[c, :, : rules.counts[c].max()])[stretch]
-        number, start, degree, slope = lines.unbind(3)
-        degree = degree.addcmul(slope, value[..., None] - start)
-        choices.append(zip((number.long() * strides[c]).unbind(2), degree.unbind(2), strict=True))
-
-    verdicts = rules.verdicts.reshape(-1, 1, rules.verdicts.shape[-1])
-    says = sent(verdicts == np.array([[-1], [0], [1]]))  # [combinations, 3, arms]
-    strongest = conditions[0].new_zeros(*conditions[0].shape, *says.shape[1:])
-    for choice in itertools.product(*choices):
-        numbers, degrees = zip(*choice, strict=True)
-        strength = reduce(torch.minimum, degrees)[..., None, None]
-        strongest.clamp_(min=says[reduce(torch.add, numbers)] * strength)
-    down, neither, up = strongest.unbind(2)
-    return (up - down) / (down + neither + up)
