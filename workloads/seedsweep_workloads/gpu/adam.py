@@ -1,12 +1,17 @@
 """Adam (Kingma and Ba, 2015) inside a CUDA graph, where its count of steps must be a tensor."""
 
 import math
+from collections.abc import Sequence
 
 import torch
+import triton
+import triton.language as tl
 from torch import Tensor
 
+from seedsweep_workloads.gpu.device import FUSED, sent
 from seedsweep_workloads.neural.adam import BETA1, BETA2, EPSILON
 
+CONSTANTS = {"MEAN_RATE": 1 - BETA1, "SQUARE_RATE": 1 - BETA2, "TILE": 1024}
 _ROWS_AT_ONCE = 512
 
 
@@ -15,26 +20,32 @@ class Adam:
 
     def __init__(self, values: Tensor, learning_rate: float) -> None:
         self._state = values, torch.zeros_like(values), torch.zeros_like(values)
-        self._learning_rate = learning_rate
+        self._learning_rate, self._logs = learning_rate, sent([math.log(BETA1), math.log(BETA2)])
 
-    def step(self, gradient: Tensor, steps: Tensor, is_on: Tensor | float = 1.0) -> None:
-        """Spoils `gradient`."""
-        rate, root_bias = self._rates(steps)
-        _move(*self._state, gradient, rate, EPSILON * root_bias, is_on)
+    def step(self, gradient: Tensor, steps: Tensor, is_on: Tensor) -> None:
+        self._move(self._state, gradient.contiguous(), steps, is_on, is_sparse=False)
 
     def step_rows(self, rows: Tensor, gradient: Tensor, steps: Tensor, is_on: Tensor) -> None:
         """Moves only [replicas, n] rows of [replicas, rows, width], as `torch.optim.SparseAdam`."""
         at = rows[..., None].expand(gradient.shape)
-        values, mean, square = (whole.gather(1, at) for whole in self._state)
-        _move(values, mean, square, _merged(rows, gradient), self._rates(steps)[0], EPSILON, is_on)
-        for whole, part in zip(self._state, (values, mean, square), strict=True):
+        parts = [whole.gather(1, at) for whole in self._state]
+        self._move(parts, _merged(rows, gradient), steps, is_on, is_sparse=True)
+        for whole, part in zip(self._state, parts, strict=True):
             whole.scatter_(1, at, part)
 
-    def _rates(self, steps: Tensor) -> tuple[Tensor, Tensor]:
-        steps = steps.double().clamp(min=1)
-        mean_bias, square_bias = (-(steps * math.log(beta)).expm1() for beta in (BETA1, BETA2))
-        root_bias = square_bias.sqrt()
-        return (self._learning_rate * root_bias / mean_bias).float(), root_bias.float()
+    def _move(
+        self,
+        state: Sequence[Tensor],
+        gradient: Tensor,
+        steps: Tensor,
+        is_on: Tensor,
+        is_sparse: bool,
+    ) -> None:
+        """In one kernel, since its passes over memory are the whole cost."""
+        biases, size = (steps[:, None] * self._logs).expm1_(), gradient.numel() // len(steps)
+        grid = triton.cdiv(size, int(CONSTANTS["TILE"])), len(steps)
+        numbers = size, self._learning_rate, EPSILON, is_sparse
+        kernel[grid](*state, gradient, biases, is_on, *numbers, **CONSTANTS, **FUSED)
 
 
 def _merged(rows: Tensor, gradient: Tensor) -> Tensor:
@@ -48,16 +59,25 @@ def _merged(rows: Tensor, gradient: Tensor) -> Tensor:
     return sums.gather(1, torch.searchsorted(ordered, rows)[..., None].expand(sums.shape))
 
 
-def _move(
-    values: Tensor,
-    mean: Tensor,
-    square: Tensor,
-    gradient: Tensor,
-    rate: Tensor,
-    epsilon: Tensor | float,
-    is_on: Tensor | float,
-) -> None:
-    mean.lerp_(gradient, (1 - BETA1) * is_on)
-    square.lerp_(gradient.square_(), (1 - BETA2) * is_on)
-    root = torch.sqrt(square, out=gradient).add_(epsilon)
-    values.addcmul_(torch.div(mean, root, out=root), rate * is_on, value=-1)
+@triton.jit  # type: ignore[untyped-decorator]
+def kernel(  # type: ignore[no-untyped-def]
+    values, means, squares, gradients, biases, is_on, size, learning_rate, epsilon,
+    IS_SPARSE: tl.constexpr, MEAN_RATE: tl.constexpr, SQUARE_RATE: tl.constexpr, TILE: tl.constexpr,
+) -> None:  # fmt: skip
+    """`biases` are βᵗ − 1. The sparse form adds ε before it corrects the square's bias."""
+    replica, n = tl.program_id(1).to(tl.int64), tl.program_id(0) * TILE + tl.arange(0, TILE)
+    if tl.load(is_on + replica) == 0:
+        return
+    at, moves = replica * size + n, n < size
+    gradient = tl.load(gradients + at, mask=moves, other=0.0)
+    mean = tl.load(means + at, mask=moves, other=0.0)
+    square = tl.load(squares + at, mask=moves, other=0.0)
+    value = tl.load(values + at, mask=moves, other=0.0)
+    mean += MEAN_RATE * (gradient - mean)
+    square += SQUARE_RATE * (gradient * gradient - square)
+    root_bias = tl.sqrt_rn(-tl.load(biases + 2 * replica + 1))
+    rate = tl.div_rn(learning_rate * root_bias, -tl.load(biases + 2 * replica))
+    root = tl.sqrt_rn(square) + (epsilon if IS_SPARSE else epsilon * root_bias)
+    tl.store(means + at, mean, mask=moves)
+    tl.store(squares + at, square, mask=moves)
+    tl.store(values + at, value - rate * tl.div_rn(mean, root), mask=moves)

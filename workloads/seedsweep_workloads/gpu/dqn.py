@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -49,9 +50,12 @@ class Learner:
         ]
         if looks_ahead:
             self._replay += self.zeros(kept, self.width), self.zeros(kept, 1, torch.bool)
-        self._luck = self.zeros(min(BLOCK, problem.rounds), 2, torch.float64)
-        self._rounds, self._updates = sent([0]), sent([0])
-        self._is_finite = self.zeros(1, 1, torch.bool).fill_(True)
+        # For each round of a block: the arm to explore, or −1; and the chances of the greedy arm
+        # and of another. In a graph, every small kernel that this saves takes 2 µs.
+        self._explored = self.zeros(min(BLOCK, problem.rounds), 1, torch.int64)
+        self._chances = sent(np.zeros((min(BLOCK, problem.rounds), 2)))
+        self._rounds, self._updates, self._is_on = sent([0]), sent([0]), sent([True])
+        self._largest = self.zeros(1, problem.arms)  # of each arm's |Q| so far; a NaN stays
         self._acting, self._updating = Graph(), Graph()
 
     def zeros(self, length: int, width: int, dtype: Any = torch.float32) -> Tensor:
@@ -63,7 +67,7 @@ class Learner:
     def play(self, block: int, rounds: int, act: Callable[[], None]) -> None:
         """`act` is a step for a `Graph`. It calls `choose`, and then `remember`."""
         policy = self._policy
-        self._luck[:, :rounds] = table(self._exploration, block * BLOCK, rounds, 2)
+        self._draw_exploration(block, rounds)
         for _ in range(rounds):
             self._acting.run(act)
             self._played += 1
@@ -71,20 +75,17 @@ class Learner:
                 self._updating.run(self._update)
             if self._played % policy.target_every == 0:
                 self._target.values.copy_(self.network.values)
-        if not self._is_finite[self.places].all():
+        if not self._largest[self.places].isfinite().all():
             raise FloatingPointError("a Q value is not finite; try a lower learning_rate")
 
-    def choose(self, context: Tensor) -> tuple[Tensor, Tensor]:
-        """The arm, and the probability that it had."""
-        policy, arms, q = self._policy, self._problem.arms, self.network(context)
-        self._is_finite.logical_and_(q.isfinite().all(dim=2, keepdim=True))
-        decay = policy.epsilon_decay * self._problem.rounds
-        share = (self._rounds.double() / decay).clamp(max=1) if decay else 1
-        epsilon = policy.epsilon_start + (policy.epsilon - policy.epsilon_start) * share
-        greedy = q.argmax(dim=2, keepdim=True)
-        luck = self._luck.index_select(1, self.round_of_block())
-        arm = torch.where(luck[..., :1] < epsilon, (luck[..., 1:] * arms).long(), greedy)
-        return arm, epsilon / arms + (1 - epsilon) * (arm == greedy).double()
+    def choose(self, context: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:
+        """The arm in that round of the block, and the probability that it had."""
+        q = self.network(context)
+        torch.maximum(self._largest, q.abs(), out=self._largest)
+        greedy, explored = q.argmax(dim=2, keepdim=True), self._explored.index_select(1, t)
+        arm = torch.where(explored < 0, greedy, explored)
+        of_greedy, of_another = self._chances.index_select(0, t)[0]
+        return arm, torch.where(arm == greedy, of_greedy, of_another)
 
     def remember(self, *step: Tensor) -> None:
         """The context, arm and reward; to look ahead, the next context and whether there is one."""
@@ -92,6 +93,18 @@ class Learner:
         for kept, value in zip(self._replay, step, strict=True):
             kept.index_copy_(1, slot, value)
         self._rounds.add_(1)
+
+    def _draw_exploration(self, block: int, rounds: int) -> None:
+        policy, arms = self._policy, self._problem.arms
+        decay, played = (
+            policy.epsilon_decay * self._problem.rounds,
+            np.arange(rounds) + self._played,
+        )
+        share = np.minimum(played / decay, 1) if decay else np.ones(rounds)
+        epsilon = sent(policy.epsilon_start + (policy.epsilon - policy.epsilon_start) * share)
+        whether, which = table(self._exploration, block * BLOCK, rounds, 2).unbind(2)
+        self._explored[:, :rounds, 0] = torch.where(whether < epsilon, (which * arms).long(), -1)
+        self._chances[:rounds] = torch.stack([epsilon / arms + (1 - epsilon), epsilon / arms], 1)
 
     def _update(self) -> None:
         """One step down the mean of (Q(s, a) − target)²."""
@@ -110,7 +123,7 @@ class Learner:
         q = activations[-1]
         error = torch.zeros_like(q).scatter_(2, arm, (q.gather(2, arm) - target) * (2 / size))
         self.network.backward(activations, error, self._gradient)
-        self._adam.step(self._gradient.values, self._updates.add_(1))
+        self._adam.step(self._gradient.values, self._updates.add_(1), self._is_on)
 
 
 class Player:
@@ -134,6 +147,6 @@ class Player:
     def _act(self) -> None:
         t = self.learner.round_of_block()
         context = self._contexts.index_select(1, t)
-        arm, probability = self.learner.choose(context)
+        arm, probability = self.learner.choose(context, t)
         self._choices.index_copy_(1, t, torch.cat([arm.double(), probability], dim=2))
         self.learner.remember(context, arm, self._rewards.index_select(1, t).gather(2, arm))

@@ -59,7 +59,7 @@ class _Walker(Walker):
     def _step(self) -> None:
         state, t = self._now, self._learner.round_of_block()
         context, luck = self._contexts[state[..., 0]], self._luck.index_select(1, t)
-        arm, probability = self._learner.choose(context)
+        arm, probability = self._learner.choose(context, t)
         click = (luck[..., :1] < self._clicks[state, arm]).long()
         following = (self._moves[state, arm, click] <= luck[..., 1:, None]).sum(dim=3)
         ends = following == len(self._clicks)

@@ -21,13 +21,14 @@ class Optimiser:
         """`losses` came from `learning`. They and `is_on` have a value for each replica."""
         embedded = [vectors for _, vectors in learning.looked_up]
         dense, *gradients = torch.autograd.grad(losses.sum(), [learning.dense, *embedded])
-        steps, on = self.steps.add_(is_on)[:, None], is_on.float()[:, None]
+        is_on = is_on.contiguous()
+        self.steps.add_(is_on)
         self._totals.add_(losses.detach().where(is_on, 0.0))
-        self._dense.step(dense, steps, on)
+        self._dense.step(dense, self.steps, is_on)
         if embedded:
             rows = torch.cat([rows for rows, _ in learning.looked_up], dim=1)
             gradient = torch.cat(gradients, dim=1)
-            self._table.step_rows(rows, gradient, steps[..., None], on[..., None])
+            self._table.step_rows(rows, gradient, self.steps, is_on)
 
     def report(self, place: int) -> tuple[float, int]:
         """The sum of a replica's losses since it was last asked, and their number."""
