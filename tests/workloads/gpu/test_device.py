@@ -1,6 +1,5 @@
 import json
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -16,44 +15,51 @@ from seedsweep.execution.gpus import count_gpus
 from seedsweep_workloads.gpu import device
 
 COMPILE = """
-import importlib, re, subprocess, triton
+import re, subprocess, triton
 from triton.backends.compiler import GPUTarget
-from seedsweep_workloads.gpu import counters, features, linucb
+from seedsweep_workloads.gpu import adam, counters, device, features, linucb
 from seedsweep_workloads.gpu.ranking import sparse
+from seedsweep_workloads.gpu.worlds import rules
 
-def machine_code(kernel, pointers, constants, ones=False):
-    warps, names = constants.pop("num_warps", 4), kernel.arg_names
+def machine_code(kernel, pointers, settings, ones):
+    names, pointers = kernel.arg_names, pointers.split()
+    constants = {name: value for name, value in settings.items() if name in names}
+    options = {name: value for name, value in settings.items() if name not in names}
     numbers = [name for name in names[len(pointers):] if name not in constants]
     constants |= dict.fromkeys(numbers * ones, 1)  # as Triton does with an argument of 1
     kinds = {name: "constexpr" if name in constants else "i32" for name in names}
     kinds |= {name: f"*{kind}" for name, kind in zip(names, pointers)}
     aligned = {(place,): [["tt.divisibility", 16]] for place in range(len(pointers))}
     source = triton.compiler.ASTSource(kernel, kinds, constants, aligned)
-    made = triton.compile(source, GPUTarget("cuda", 90, 32), {"num_warps": warps})
+    made = triton.compile(source, GPUTarget("cuda", 90, 32), options | device.FUSED)
     open("kernel.cubin", "wb").write(made.asm["cubin"])
     command = [triton.knobs.nvidia.cuobjdump.path, "--dump-resource-usage", "kernel.cubin"]
     usage = subprocess.run(command, capture_output=True, text=True).stdout
     barriers = re.findall(r"\\bbar(?:rier)?\\.", made.asm["ptx"])
-    print(re.search(r"STACK:\\d+", usage)[0], len(barriers))
+    print(re.search(r"STACK:(\\d+)", usage)[1], len(barriers))
 
 for ones in False, True:
     problem = linucb.Problem(2, 1, 1) if ones else linucb.Problem(5, 32, 1)
-    machine_code(linucb.kernel, ["fp64"] * 7 + ["i8"], linucb.options(problem), ones)
+    machine_code(linucb.kernel, "fp64 " * 7 + "i64 i64", linucb.options(problem), ones)
     constants = counters.CONSTANTS | {"MIDDLE": 0.5, "SCALE": 2**-32}
-    machine_code(counters.kernel, ["i64", "fp64"], constants, ones)
-    machine_code(features.kernel, ["fp64"] * 3, dict(features.TILES), ones)
-    machine_code(sparse.kernel, "i64 i32 fp32 i64 fp32 fp32".split(), dict(sparse.TILES), ones)
+    machine_code(counters.kernel, "i64 fp64", constants, ones)
+    machine_code(features.kernel, "fp64 " * 3, features.TILES, ones)
+    machine_code(sparse.kernel, "i64 i32 fp32 i64 fp32 fp32", sparse.TILES, ones)
+    constants = adam.CONSTANTS | {"learning_rate": 0.1, "epsilon": 0.1, "IS_SPARSE": ones}
+    machine_code(adam.kernel, "fp32 " * 5 + "i1", constants, ones)
+    constants = rules.TILES | {"CONDITIONS": 4, "STRETCHES": 9, "SETS": 5}
+    machine_code(rules.kernel, "fp64 i32 fp64 i64 i8 i64 fp64", constants, ones)
 """
 
 
-def test_the_kernels_compile_for_an_h100_with_their_state_in_registers_and_few_barriers():
+def test_the_kernels_compile_for_an_h100_and_linucb_has_its_state_in_registers_and_one_barrier():
     env = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(Path("cache").absolute())}
     result = subprocess.run(
         [sys.executable, "-c", COMPILE], env=env, capture_output=True, text=True
     )
-    barriers = re.findall(r"STACK:0 (\d+)", result.stdout)
-    assert len(barriers) == 8, result.stdout + result.stderr
-    assert 0 < int(barriers[0]) < 16  # with its axes in another order, LinUCB has over 50
+    kernels = [[*map(int, line.split())] for line in result.stdout.splitlines()]
+    assert [spilled for spilled, _ in kernels] == [0] * 12, result.stderr
+    assert kernels[0][1] == 1
 
 
 def test_a_graph_runs_its_step_once_a_call_and_then_without_python():

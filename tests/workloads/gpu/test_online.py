@@ -64,9 +64,9 @@ def test_a_gpu_meets_the_very_rounds_that_a_processor_does(world, features):
             assert np.abs(found[1] - expected).max() < 1e-12
 
 
-@pytest.mark.filterwarnings("ignore:All-NaN")
 @pytest.mark.parametrize(
-    ("dim", "arms", "parameters"), [(1, 2, {}), (5, 3, {"alpha": 0.3, "ridge": 7.0})]
+    ("dim", "arms", "parameters"),
+    [(1, 2, {}), (5, 3, {"alpha": 0.3, "ridge": 7.0}), (19, 5, {}), (40, 3, {})],
 )
 def test_each_of_the_kernels_choices_is_one_the_textbook_would_make(dim, arms, parameters):
     problems = [random_problem(seed, 50, dim, arms) for seed in range(2)]
@@ -83,8 +83,12 @@ def test_each_of_the_kernels_choices_is_one_the_textbook_would_make(dim, arms, p
             best = np.flatnonzero(oracle.scores(x) >= oracle.scores(x).max() - 1e-9)
             assert (arm in best, chances[replica, t]) == (True, 1 / len(best))
             oracle.learn(x, arm, paid[t, arm])
-    with pytest.raises(FloatingPointError), np.errstate(all="ignore"):
-        player.play(2, contexts[:, :1] * np.nan, rewards[:, :1])
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_score_that_is_not_finite_is_an_error():
+    with pytest.raises(FloatingPointError, match="score is not finite"):
+        on_gpu(world="linear", rounds=2, seeds=2, policies=[{"kind": "linucb", "alpha": 1e308}])
 
 
 def test_the_kernel_breaks_ties_evenly():
@@ -165,6 +169,7 @@ def test_metrics_and_curves_are_those_of_the_steps_and_no_replica_depends_on_its
     )
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_a_stack_that_has_failed_is_gone_before_its_worker_tries_again(monkeypatch):
     policy, learners = {"kind": "dqn", "learning_rate": 1e30, "warmup": 0, "train_every": 1}, []
 

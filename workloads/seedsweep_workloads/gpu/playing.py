@@ -19,7 +19,10 @@ class Player(Protocol):
     """Replicas, made from the policy, the problem, the seeds and the stack's full size."""
 
     def play(self, block: int, contexts: Tensor, rewards: Tensor) -> tuple[Tensor, Tensor]:
-        """[replicas, rounds, …] → arms and probabilities. It learns only what its arm paid."""
+        """[replicas, rounds, …] → arms and probabilities. It learns only what its arm paid.
+
+        An infinite probability stands for a round in which a score was not finite.
+        """
 
 
 def play(
@@ -28,6 +31,9 @@ def play(
     policy, problem, expansion = entrant
     player: Player = resolve_name(str(policy.gpu_player(problem)))(policy, problem, seeds, stack)
     cards = [Scorecard(rounds, world.arms) for _ in seeds]
+    sums = np.stack([card.sums for card in cards])
+    for card, own in zip(cards, sums, strict=True):
+        card.sums = own
     for index, (contexts, rewards, expected) in enumerate(feed(world, expansion, seeds, rounds)):
         arms, probabilities = player.play(index, contexts, rewards)
         paid, due = (values.gather(2, arms[..., None])[..., 0] for values in (rewards, expected))
@@ -36,14 +42,14 @@ def play(
 
         size, edges = arms.shape[1], np.append(0, cards[0].ends) - index * BLOCK
         edges = edges.clip(0, size)
-        sums = np.zeros((len(seeds), 3, len(edges) - 1))
-        for window in np.flatnonzero(np.diff(edges)):
-            sums[..., window] = (
-                _summed(scores[..., edges[window] : edges[window + 1]]).cpu().numpy()
-            )
+        windows = np.flatnonzero(np.diff(edges))
+        found = torch.stack([_summed(scores[..., edges[w] : edges[w + 1]]) for w in windows], dim=2)
+        if not probabilities.isfinite().all():  # the first wait: all the above is queued by now
+            raise FloatingPointError("an arm's score is not finite")
+        sums[..., windows] += found.cpu().numpy()
         steps = [part.cpu().numpy() for part in (arms, probabilities, scores[:, :2]) if logs]
         for replica, card in enumerate(cards):
-            card.add(sums[replica], size)
+            card.advance(size)
             if logs:
                 card.keep(Choices(steps[0][replica], steps[1][replica]), steps[2][replica])
         yield 0, cards

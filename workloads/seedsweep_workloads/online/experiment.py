@@ -72,7 +72,6 @@ class OnlineExperiment(Experiment):
         if cell.device != CPU and (path := self._gpu_path(cell)):
             host = 5e5 + environment.seed_bytes + block * path.copies
             stack = gpu_stack(cost.memory + path.room * block, host)
-            # The GPU's part of this is a guess.
             seconds = 3e-4 + self.rounds * (cost.seconds / 100 + environment.seconds * path.copies)
             return Estimate(seconds, host, disk, stack, alone=True)
         stack = max(1, min(policy.stack if environment.stacks else 1, int(_STACK_MEMORY // memory)))
@@ -100,14 +99,15 @@ class OnlineExperiment(Experiment):
             blocks = environment.play(entrants, seeds, self.rounds)
         for place, played in blocks:
             cell = cells[place]
-            for seed, card in zip(seeds, played, strict=True):
-                cards[cell, seed] = card
-                if cell.logs_steps and card.latest_rounds:
+            cards[cell] = played
+            for seed, card in zip(seeds, played, strict=True) if cell.logs_steps else ():
+                if card.latest_rounds:
                     yield Rows(STEPS, cell, seed, pa.record_batch(card.steps()))
-            yield Progress(len(seeds) * card.latest_rounds / total)
-        for (cell, seed), card in cards.items():
-            yield Rows(CURVES, cell, seed, pa.record_batch(card.curve()))
-            yield replica_row(cell, seed, card.metrics())
+            yield Progress(len(seeds) * played[-1].latest_rounds / total)
+        for cell, played in cards.items():
+            for seed, card in zip(seeds, played, strict=True):
+                yield Rows(CURVES, cell, seed, pa.record_batch(card.curve()))
+                yield replica_row(cell, seed, card.metrics())
 
     def _gpu_path(self, cell: Cell) -> GpuPath | None:
         policy, problem, _ = self._entrant(cell)

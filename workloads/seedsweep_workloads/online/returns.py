@@ -69,10 +69,10 @@ class EpisodeScorecard(Scorecard):
         return self._known(super().steps() | own)
 
     def curve(self) -> dict[str, Any]:
-        return self._known(super().curve() | {"return": _each(self._sums[0], self._episodes)})
+        return self._known(super().curve() | {"return": _each(self.sums[0], self._episodes)})
 
     def metrics(self) -> dict[str, Any]:
-        rewards, episodes, final = self._sums[0], self._episodes, self._is_final
+        rewards, episodes, final = self.sums[0], self._episodes, self._is_final
         own = {
             "return": _each(rewards.sum(), episodes.sum()),
             "final_return": _each(rewards[final].sum(), episodes[final].sum()),

@@ -39,22 +39,20 @@ class Scorecard:
 
     def __init__(self, rounds: int, arms: Sequence[str]) -> None:
         self._rounds, self._played, self._arms = rounds, 0, _names(tuple(arms))
-        ends = np.unique(np.arange(1, CURVE_POINTS + 1) * rounds // CURVE_POINTS)
-        self.ends = ends[ends > 0]
+        self.ends, self._lengths = _windows(rounds)
         self._is_final = self.ends > rounds * 9 // 10  # which is the end of a window, or zero
-        self._sums = np.zeros((3, len(self.ends)))  # rewards, regrets, best choices
+        self.sums = np.zeros((3, len(self.ends)))  # rewards, regrets, best choices
 
     def record(self, rewards: Floats, expected: Floats, choices: Choices) -> None:
         rounds = self.latest_rounds = rounds_played(choices.arms)
         choices = Choices(choices.arms[:rounds], choices.probabilities[:rounds])
         self.keep(choices, np.empty((2, rounds)))
         world = frozen(rewards), frozen(expected)
-        _tally(*world, choices.arms, self._played, self.ends, self._sums, self._latest)
+        _tally(*world, choices.arms, self._played, self.ends, self.sums, self._latest)
         self._played += rounds
 
-    def add(self, sums: Floats, rounds: int) -> None:
-        """Takes a block that has been summed over each window elsewhere."""
-        self._sums += sums
+    def advance(self, rounds: int) -> None:
+        """Past a block that has been added to `sums` elsewhere."""
         self._played, self.latest_rounds = self._played + rounds, rounds
 
     def keep(self, choices: Choices, latest: Floats) -> None:
@@ -74,17 +72,16 @@ class Scorecard:
         }
 
     def curve(self) -> dict[str, Any]:
-        rewards, regrets, hits = self._sums
-        lengths = np.diff(self.ends, prepend=0)
+        rewards, regrets, hits = self.sums
         return {
             "round": self.ends,
-            "reward": rewards / lengths,
-            "accuracy": hits / lengths,
+            "reward": rewards / self._lengths,
+            "accuracy": hits / self._lengths,
             "regret": regrets.cumsum(),
         }
 
     def metrics(self) -> dict[str, Any]:
-        rewards, regrets, hits = self._sums
+        rewards, regrets, hits = self.sums
         final_rounds = self._rounds - self._rounds * 9 // 10
         return {
             "accuracy": hits.sum() / self._rounds,
@@ -93,6 +90,13 @@ class Scorecard:
             "final_accuracy": hits[self._is_final].sum() / final_rounds,
             "final_reward": rewards[self._is_final].sum() / final_rounds,
         }
+
+
+@cache
+def _windows(rounds: int) -> tuple[Integers, Integers]:
+    """Their ends and lengths."""
+    ends = np.unique(np.arange(CURVE_POINTS + 1) * rounds // CURVE_POINTS)
+    return frozen(ends[1:]), frozen(np.diff(ends))
 
 
 @cache

@@ -24,7 +24,7 @@ from seedsweep_workloads.policies.ridge import (
 from seedsweep_workloads.policies.ties import best_arm
 
 _MOST_ON_CHIP = 16_384  # numbers of the inverses: half of a multiprocessor's registers
-_MOST_ARMS_ON_CHIP = 128  # with more, the kernel needs more shared memory than some GPUs have
+_MOST_ARMS_ON_CHIP = 128  # each of the kernel's threads looks at every arm's score
 
 
 class LinUCB(RidgePolicy):
