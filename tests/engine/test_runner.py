@@ -198,7 +198,8 @@ def test_failed_replicas_are_named_and_get_no_number_while_the_rest_finish(tmp_p
     assert logged.equals(replicas.select(*KEYS, len=pl.lit(10, pl.UInt32)))
 
 
-def test_a_terminal_shows_progress_and_ctrl_c_keeps_finished_work_and_ends_every_process():
+@pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_terminal_shows_progress_and_a_stop_keeps_work_and_ends_every_process(stop, status):
     ours, theirs = pty.openpty()
     process = subprocess.Popen(
         [*COMMAND, "run", write_study(**LONG), "--out", "out", "--workers", "2"],
@@ -214,16 +215,17 @@ def test_a_terminal_shows_progress_and_ctrl_c_keeps_finished_work_and_ends_every
             screen += os.read(ours, 1 << 16)
         family = psutil.Process(process.pid).children(recursive=True)
     finally:
-        os.killpg(process.pid, signal.SIGINT)
+        os.killpg(process.pid, stop)
         with suppress(OSError):  # the terminal closes with the last process
             while text := os.read(ours, 1 << 16):
                 screen += text
         os.close(ours)
 
-    assert process.wait(60) == 130
+    assert process.wait(60) == status
     assert b"of 2,000 replicas done" in screen
     assert b"run the same command again to go on" in screen
     assert b"Traceback" not in screen
+    assert b"SIGTERM" not in screen
     _, alive = psutil.wait_procs(family, timeout=20)
     assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
     assert 0 < len(read_table("out", "replicas")) < 2_000

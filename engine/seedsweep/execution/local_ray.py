@@ -21,6 +21,8 @@ QUIET = {
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
     # Otherwise, under `uv run`, Ray copies the working folder and rebuilds the environment.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    # Otherwise Ray answers a scheduler's SIGTERM with a dump of its stack, as if it had crashed.
+    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",
 }
 _PRIVATE = {
     # Otherwise Ray finds its address by way of a public DNS server, and listens there.
