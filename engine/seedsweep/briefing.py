@@ -28,8 +28,9 @@ def describe_plan(plan: Plan, command: Command, cells: bool = False) -> Iterator
                 yield f"  {cell}: about {units.duration(estimate.seconds * len(plan.seeds))}"
         size = f"{units.count(len(plan.estimates), 'cell')} × {size}"
         size += f" = {units.count(plan.replicas, 'replica')}"
+    worker = "one core" if all(cell.device == CPU for cell in plan.estimates) else "one core or GPU"
     yield (
-        f"{size}: roughly {units.duration(plan.seconds)} of one core, "
+        f"{size}: roughly {units.duration(plan.seconds)} of {worker}, "
         f"and {units.size(plan.disk)} of disk"
     )
     if command == "generate":
@@ -42,11 +43,11 @@ def describe_plan(plan: Plan, command: Command, cells: bool = False) -> Iterator
         candidates = units.count(len(tuning.estimates), "candidate")
         yield (
             f"Before them, tuning: {candidates} × {units.count(len(tuning.seeds), 'seed')}, "
-            f"roughly {units.duration(tuning.seconds)} of one core"
+            f"roughly {units.duration(tuning.seconds)} of {worker}"
         )
     if precision := plan.study.precision:
         most = units.duration(plan.seconds * precision.max_seeds / len(plan.seeds))
-        yield f"After them, up to {precision.max_seeds:,} seeds in all: roughly {most} of one core"
+        yield f"After them, up to {precision.max_seeds:,} seeds in all: roughly {most} of {worker}"
 
 
 def explain(arrangement: Arrangement, plan: Plan, earlier: Manifest | None) -> Iterator[str]:

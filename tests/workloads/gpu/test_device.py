@@ -96,6 +96,7 @@ def test_on_real_ray_cells_go_to_their_devices_and_record_them():
     policies = ["ucb", "linucb", {"kind": "linucb", "name": "window", "window": 5}]
     study = write_study(world={"kind": "linear", "dim": 2}, rounds=20, seeds=3, policies=policies)
     result = seedsweep("run", study, "--out", "out", "--device", "cuda", "--workers", 1)
+    assert "of one core or GPU" in result.stderr
     assert "On a GPU, 1 of 3 cells: linucb" in result.stderr
     assert len(read_table("out", "replicas")) == 9
     cells = json.loads(Path("out/manifest.json").read_text())["cells"]
