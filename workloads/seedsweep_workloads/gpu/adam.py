@@ -1,8 +1,8 @@
 """Adam (Kingma and Ba, 2015) inside a CUDA graph, where its count of steps must be a tensor."""
 
-import math
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 import triton
 import triton.language as tl
@@ -20,7 +20,7 @@ class Adam:
 
     def __init__(self, values: Tensor, learning_rate: float) -> None:
         self._state = values, torch.zeros_like(values), torch.zeros_like(values)
-        self._learning_rate, self._logs = learning_rate, sent([math.log(BETA1), math.log(BETA2)])
+        self._learning_rate, self._logs = learning_rate, sent(np.log([BETA1, BETA2])).float()
 
     def step(self, gradient: Tensor, steps: Tensor, is_on: Tensor) -> None:
         self._move(self._state, gradient.contiguous(), steps, is_on, is_sparse=False)

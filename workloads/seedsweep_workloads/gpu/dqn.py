@@ -51,7 +51,7 @@ class Learner:
         if looks_ahead:
             self._replay += self.zeros(kept, self.width), self.zeros(kept, 1, torch.bool)
         # For each round of a block: the arm to explore, or −1; and the chances of the greedy arm
-        # and of another. In a graph, every small kernel that this saves takes 2 µs.
+        # and of another. Working them out round by round would cost a dozen small kernels.
         self._explored = self.zeros(min(BLOCK, problem.rounds), 1, torch.int64)
         self._chances = sent(np.zeros((min(BLOCK, problem.rounds), 2)))
         self._rounds, self._updates, self._is_on = sent([0]), sent([0]), sent([True])
@@ -96,10 +96,8 @@ class Learner:
 
     def _draw_exploration(self, block: int, rounds: int) -> None:
         policy, arms = self._policy, self._problem.arms
-        decay, played = (
-            policy.epsilon_decay * self._problem.rounds,
-            np.arange(rounds) + self._played,
-        )
+        decay = policy.epsilon_decay * self._problem.rounds
+        played = self._played + np.arange(rounds)
         share = np.minimum(played / decay, 1) if decay else np.ones(rounds)
         epsilon = sent(policy.epsilon_start + (policy.epsilon - policy.epsilon_start) * share)
         whether, which = table(self._exploration, block * BLOCK, rounds, 2).unbind(2)

@@ -31,7 +31,7 @@ def play(
     policy, problem, expansion = entrant
     player: Player = resolve_name(str(policy.gpu_player(problem)))(policy, problem, seeds, stack)
     cards = [Scorecard(rounds, world.arms) for _ in seeds]
-    sums = np.stack([card.sums for card in cards])
+    sums = np.stack([card.sums for card in cards])  # one array, so that a block is one addition
     for card, own in zip(cards, sums, strict=True):
         card.sums = own
     for index, (contexts, rewards, expected) in enumerate(feed(world, expansion, seeds, rounds)):
