@@ -126,10 +126,14 @@ def _imports(tree: ast.AST, package: str) -> Iterator[str]:
 
 def _find(name: str) -> ModuleSpec | None:
     """Unlike `importlib.util.find_spec`, it imports no parent package."""
-    if not (parent := name.rpartition(".")[0]):
+    parent, _, own = name.rpartition(".")
+    if not parent:
         return None if name == "__main__" else importlib.util.find_spec(name)
     folders = (spec := _find(parent)) and spec.submodule_search_locations
-    return PathFinder.find_spec(name, list(folders)) if folders else None
+    # By its full name, a package with no __init__.py would look for its parent among the imported.
+    if spec := PathFinder.find_spec(own, list(folders or ())):
+        spec.name = name
+    return spec
 
 
 def _is_installed(top: str) -> bool:

@@ -13,14 +13,15 @@ from seedsweep.planning.sources import Sources
 FILES = {
     "mine.py": "import os, numpy\ndef choose():\n    from tools.steps import size\n    return 1\n",
     "tools/steps.py": "from . import limits\nsize = 1\n",
-    "tools/limits.py": "most = 1\n",
+    "tools/limits.py": "from .deep.rates import most\n",
+    "tools/deep/rates.py": "most = 1\n",  # a package in a package, and neither has an __init__.py
     "tools/unused.py": "x = 1\n",
 }
 
 
 @pytest.fixture
 def own_code(tmp_path, monkeypatch):
-    Path("tools").mkdir()
+    Path("tools/deep").mkdir(parents=True)
     for name, text in FILES.items():
         Path(name).write_text(text)
     monkeypatch.syspath_prepend(tmp_path)
@@ -32,7 +33,7 @@ def own_code(tmp_path, monkeypatch):
     ("name", "old", "new", "changed"),
     [
         ("mine.py", "1", "2", {"the code of mine"}),
-        ("tools/limits.py", "1", "2", {"the code of tools"}),
+        ("tools/deep/rates.py", "1", "2", {"the code of tools"}),
         ("tools/unused.py", "1", "2", set()),
         ("mine.py", "    return 1", '    """Words."""\n\n    return (1)  # and more', set()),
     ],
