@@ -95,11 +95,8 @@ class Learner:
         self._rounds.add_(1)
 
     def _draw_exploration(self, block: int, rounds: int) -> None:
-        policy, arms = self._policy, self._problem.arms
-        decay = policy.epsilon_decay * self._problem.rounds
-        played = self._played + np.arange(rounds)
-        share = np.minimum(played / decay, 1) if decay else np.ones(rounds)
-        epsilon = sent(policy.epsilon_start + (policy.epsilon - policy.epsilon_start) * share)
+        arms, played = self._problem.arms, range(self._played, self._played + rounds)
+        epsilon = sent(np.array([self._policy.epsilon_after(n, self._problem) for n in played]))
         whether, which = table(self._exploration, block * BLOCK, rounds, 2).unbind(2)
         self._explored[:, :rounds, 0] = torch.where(whether < epsilon, (which * arms).long(), -1)
         self._chances[:rounds] = torch.stack([epsilon / arms + (1 - epsilon), epsilon / arms], 1)

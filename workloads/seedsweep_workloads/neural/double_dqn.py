@@ -39,7 +39,8 @@ class DoubleDQN:
         q = self.online(self._inputs).numpy()[:, 0]
         if not np.isfinite(q).all():
             raise FloatingPointError("a Q value is not finite; try a lower learning_rate")
-        greedy, epsilon, arms = q.argmax(axis=1), self._epsilon(), self._problem.arms
+        greedy, arms = q.argmax(axis=1), self._problem.arms
+        epsilon = self._settings.epsilon_after(self._replay.added, self._problem)
         coin, pick = next(self._exploration).T
         arm = np.where(coin < epsilon, (pick * arms).astype(np.int64), greedy)
         return arm, epsilon / arms + (1 - epsilon) * (arm == greedy)
@@ -67,11 +68,6 @@ class DoubleDQN:
         error = q.zero_().scatter_(2, batch.arm, residual.mul_(2 / self._settings.batch_size))
         self.online.backward(activations, error, self._gradient)
         self._adam.step(self._gradient.values)
-
-    def _epsilon(self) -> float:
-        start, end = self._settings.epsilon_start, self._settings.epsilon
-        decay, seen = self._settings.epsilon_decay * self._problem.rounds, self._replay.added
-        return start + (end - start) * seen / decay if seen < decay else end
 
 
 def _uniforms(seeds: Sequence[int], purpose: str, width: int) -> Iterator[Floats]:

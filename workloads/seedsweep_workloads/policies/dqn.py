@@ -35,6 +35,10 @@ class DQN(StackedPolicy):
     def widths(self, problem: Problem) -> list[int]:
         return [problem.dim, *self.hidden, problem.arms]
 
+    def epsilon_after(self, played: int, problem: Problem) -> float:
+        start, end, decay = self.epsilon_start, self.epsilon, self.epsilon_decay * problem.rounds
+        return start + (end - start) * played / decay if played < decay else end
+
     def cost(self, problem: Problem) -> Cost:
         widths = [padded(width, LINE) for width in self.widths(problem)]
         weights = sum((inputs + 1) * outputs for inputs, outputs in itertools.pairwise(widths))
