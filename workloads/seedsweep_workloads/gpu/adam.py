@@ -23,7 +23,7 @@ class Adam:
         self._learning_rate, self._logs = learning_rate, sent(np.log([BETA1, BETA2])).float()
 
     def step(self, gradient: Tensor, steps: Tensor, is_on: Tensor) -> None:
-        self._move(self._state, gradient.contiguous(), steps, is_on, is_sparse=False)
+        self._move(self._state, gradient, steps, is_on, is_sparse=False)
 
     def step_rows(self, rows: Tensor, gradient: Tensor, steps: Tensor, is_on: Tensor) -> None:
         """Moves only [replicas, n] rows of [replicas, rows, width], as `torch.optim.SparseAdam`."""
@@ -44,8 +44,9 @@ class Adam:
         """In one kernel, since its passes over memory are the whole cost."""
         biases, size = (steps[:, None] * self._logs).expm1_(), gradient.numel() // len(steps)
         grid = triton.cdiv(size, int(CONSTANTS["TILE"])), len(steps)
+        tensors = *state, gradient.contiguous(), biases, is_on.contiguous()
         numbers = size, self._learning_rate, EPSILON, is_sparse
-        kernel[grid](*state, gradient, biases, is_on, *numbers, **CONSTANTS, **FUSED)
+        kernel[grid](*tensors, *numbers, **CONSTANTS, **FUSED)
 
 
 def _merged(rows: Tensor, gradient: Tensor) -> Tensor:

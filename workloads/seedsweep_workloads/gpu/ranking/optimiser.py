@@ -21,7 +21,6 @@ class Optimiser:
         """`losses` came from `learning`. They and `is_on` have a value for each replica."""
         embedded = [vectors for _, vectors in learning.looked_up]
         dense, *gradients = torch.autograd.grad(losses.sum(), [learning.dense, *embedded])
-        is_on = is_on.contiguous()
         self.steps.add_(is_on)
         self._totals.add_(losses.detach().where(is_on, 0.0))
         self._dense.step(dense, self.steps, is_on)
