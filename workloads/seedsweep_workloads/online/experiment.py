@@ -72,6 +72,7 @@ class OnlineExperiment(Experiment):
         if cell.device != CPU and (path := self._gpu_path(cell)):
             host = 5e5 + environment.seed_bytes + block * path.copies
             stack = gpu_stack(cost.memory + path.room * block, host)
+            # The GPU's part of this is rough: it can be three times too long on an H100.
             seconds = 3e-4 + self.rounds * (cost.seconds / 100 + environment.seconds * path.copies)
             return Estimate(seconds, host, disk, stack, alone=True)
         stack = max(1, min(policy.stack if environment.stacks else 1, int(_STACK_MEMORY // memory)))
@@ -100,9 +101,10 @@ class OnlineExperiment(Experiment):
         for place, played in blocks:
             cell = cells[place]
             cards[cell] = played
-            for seed, card in zip(seeds, played, strict=True) if cell.logs_steps else ():
-                if card.latest_rounds:
-                    yield Rows(STEPS, cell, seed, pa.record_batch(card.steps()))
+            if cell.logs_steps:
+                for seed, card in zip(seeds, played, strict=True):
+                    if card.latest_rounds:
+                        yield Rows(STEPS, cell, seed, pa.record_batch(card.steps()))
             yield Progress(len(seeds) * played[-1].latest_rounds / total)
         for cell, played in cards.items():
             for seed, card in zip(seeds, played, strict=True):

@@ -107,7 +107,7 @@ class RankingExperiment(Experiment):
         kept, passing = cell.parameters.gpu_bytes(shape)
         host = cost.memory + 100 * shape.ratings
         stack = gpu_stack(kept + _PASSING_WEIGHT * passing, host)
-        return Estimate(seconds / 20, host, disk, stack, alone=True)
+        return Estimate(seconds / 20, host, disk, stack, alone=True)  # the seconds are rough
 
     def run(self, cells: Sequence[Cell], seeds: range) -> Iterator[Rows | Progress]:
         stack = min(self.estimate(cell).stack for cell in cells)
