@@ -83,6 +83,9 @@ def test_each_of_the_kernels_choices_is_one_the_textbook_would_make(dim, arms, p
             best = np.flatnonzero(oracle.scores(x) >= oracle.scores(x).max() - 1e-9)
             assert (arm in best, chances[replica, t]) == (True, 1 / len(best))
             oracle.learn(x, arm, paid[t, arm])
+    with np.errstate(all="ignore"):
+        _, broken = player.play(2, contexts[:, :1] * np.nan, rewards[:, :1])
+    assert broken.isinf().all()
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
