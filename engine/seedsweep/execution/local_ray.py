@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -67,7 +68,8 @@ def private_ray(workers: int, scratch: Path, gpus: int = 0) -> Iterator[None]:
 
         def without_agents(command: list[str], kind: str, **options: Any) -> Any:
             is_raylet = kind == ray_constants.PROCESS_TYPE_RAYLET
-            return start(command + _NO_AGENTS * is_raylet, kind, **options)
+            with _sigterm_blocked():
+                return start(command + _NO_AGENTS * is_raylet, kind, **options)
 
         try:
             with (
@@ -93,6 +95,20 @@ def private_ray(workers: int, scratch: Path, gpus: int = 0) -> Iterator[None]:
         finally:
             with mock.patch.object(node.Node, "kill_all_processes", _kill_all):
                 ray.shutdown()
+
+
+@contextmanager
+def _sigterm_blocked() -> Iterator[None]:
+    """Processes started meanwhile never get it, as Ray's never get Ctrl-C.
+
+    A scheduler sends it to all of a job's processes. If Ray's ended first, they would take the
+    driver with them, before it had put its folder in order.
+    """
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _kill_all(node: Any, **_: object) -> None:

@@ -4,6 +4,7 @@ import gc
 import importlib.abc
 import importlib.util
 import os
+import signal
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -78,6 +79,8 @@ def events(
     experiment: Experiment, shard: Shard, interval: float
 ) -> Iterator[Chunk | Progress | Failed]:
     """The shard's files, and its progress at most once in `interval` seconds."""
+    # A local Ray hands its block on, and a user's own subprocesses would then ignore the signal.
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
     share, reported = 0.0, time.monotonic()
     try:
         for event in run_shard(experiment, shard):
