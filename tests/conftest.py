@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,8 @@ def one_thread_as_in_a_worker():
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    # A study adds its folder, whose files could otherwise be found in place of a later test's.
+    monkeypatch.setattr(sys, "path", sys.path.copy())
 
 
 @pytest.fixture
