@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTHONS := 3.11 3.12 3.13 3.14
+PLATFORMS := x86_64-manylinux_2_28 aarch64-manylinux_2_28 aarch64-apple-darwin
 
-.PHONY: quickstart install test lint benchmarks
+.PHONY: quickstart install test lint pins benchmarks
 
 quickstart: install
 	$(BIN)/seedsweep run configs/quickstart.yaml $(ARGS)
@@ -20,6 +22,16 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# A dry run of `make install` on each supported system. pip can't stand in for uv here: it judges
+# markers by the machine that it runs on, and may be set up to find a build of PyTorch other than PyPI's.
+pins: install
+	@for python in $(PYTHONS); do for platform in $(PLATFORMS); do \
+		MACOSX_DEPLOYMENT_TARGET=14.0 $(BIN)/uv pip compile pyproject.toml --quiet --system-certs \
+			--extra dev --constraints constraints.txt --only-binary :all: --python $(BIN)/python \
+			--python-version $$python --python-platform $$platform >/dev/null || exit 1; \
+		echo "The pins resolve for Python $$python on $$platform"; \
+	done; done
 
 benchmarks: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[benchmarks]"
