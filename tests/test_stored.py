@@ -14,7 +14,11 @@ from harness import ROOT
 def test_a_stored_folder_gives_its_tables_logs_and_report(folder):
     results = seedsweep.open(shutil.copytree(folder, "out"))
     assert not results.is_partial
-    for name, frame in ("summary", results.summary()), ("comparisons", results.comparisons()):
+    how = {"interval": "student"} if folder.name == "format-1" else {}  # its own default
+    for name, frame in (
+        ("summary", results.summary(**how)),
+        ("comparisons", results.comparisons(**how)),
+    ):
         stored = pl.read_csv(folder / f"{name}.csv")
         assert_frame_equal(frame.select(stored.columns), stored)
     assert (len(results.steps()), len(results.curves())) == (2 * 3 * 6, 2 * 3 * 6)

@@ -24,6 +24,7 @@ from seedsweep.units import count
 __all__ = [
     "CPU",
     "CURVES",
+    "GROUPS",
     "PREPARATION",
     "REPLICAS",
     "RESAMPLED",
@@ -70,8 +71,14 @@ __all__ = [
 REPLICAS = "replicas"
 """The table that every workload writes: one row a replica, one column a metric."""
 
+GROUPS = "groups"
+"""Where every seed tests the same users: a replica's scores again, for each `group` of them.
+
+The groups are the same in every replica, and are weighted so that their plain mean is the score.
+"""
+
 CURVES, STEPS, ROWS = "curves", "steps", "rows"
-TABLES = (REPLICAS, CURVES, STEPS, ROWS)
+TABLES = (REPLICAS, CURVES, STEPS, ROWS, GROUPS)
 
 RESAMPLED = "_resampled"
 """Ends the name of a column that has a metric again, on that seed's own resample of fixed data."""
@@ -136,6 +143,7 @@ class Metric:
     headline: bool = False  # whether the terminal shows it without being asked
     alarm: bool = False  # a 0 or 1 for each replica, and every table reports a 1
     is_resampled: bool = False  # see RESAMPLED
+    lacking: str = ""  # why a replica may have no value. If empty, it must have one
 
     @property
     def is_score(self) -> bool:
@@ -190,6 +198,7 @@ class About:
     references: list[Reference] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
     comparable_features: bool = True  # False when each feature set meets a different world
+    has_groups: bool = False  # see GROUPS
     details: dict[str, object] = field(default_factory=dict)  # any JSON, for the record
 
 
@@ -212,8 +221,11 @@ class Rows(NamedTuple):
     batch: pa.RecordBatch
 
 
-def replica_row(cell: Cell, seed: int, metrics: Mapping[str, float]) -> Rows:
-    columns = {name: pa.array([float(value)]) for name, value in metrics.items()}
+def replica_row(cell: Cell, seed: int, metrics: Mapping[str, float | None]) -> Rows:
+    columns = {
+        name: pa.array([None if value is None else float(value)], pa.float64())
+        for name, value in metrics.items()
+    }
     return Rows(REPLICAS, cell, seed, pa.record_batch(columns))
 
 

@@ -70,9 +70,9 @@ analysis = _together(
     ),
     click.option(
         "--interval",
-        type=click.Choice(["student", "bootstrap"], case_sensitive=False),
-        default="student",
-        help="Student's t, or the bootstrap-t, which allows for skew.",
+        type=click.Choice(["hall", "student", "bootstrap"], case_sensitive=False),
+        default="hall",
+        help="Hall's, which allows for skew; Student's t; or the bootstrap-t.  [default: hall]",
     ),
     click.option(
         "--baseline", metavar="LABEL", help="The policy or feature set to compare against."

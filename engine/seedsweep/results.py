@@ -30,8 +30,8 @@ def open(folder: str | Path) -> "Results":
 class Results:
     """Each call reads the folder as it then is.
 
-    Where a method takes `**how`, that is any of `level`, `interval` ("student" or "bootstrap"),
-    `baseline` and `margin`, as on the command line.
+    Where a method takes `**how`, that is any of `level`, `interval` ("hall", "student" or
+    "bootstrap"), `baseline` and `margin`, as on the command line.
     """
 
     def __init__(self, folder: Folder) -> None:
@@ -102,7 +102,7 @@ class Results:
         page = Location.of(out) if out else self.folder.root / REPORT
         page.write(made.html().encode())
         for name, chart in made.figures().items() if figures else ():
-            (Location.of(str(figures)) / f"{name}.{format}").write(chart.save(format))
+            (Location.of(str(figures)) / f"{name}.{format}").write(chart.save(format, alone=True))
         return str(page)
 
     @property
@@ -116,7 +116,7 @@ class Results:
     def __repr__(self) -> str:
         return self.table()
 
-    def _analysis(self, interval: Any = "student", **how: Any) -> Analysis:
+    def _analysis(self, interval: Any = "hall", **how: Any) -> Analysis:
         return Analysis(self.folder, self.folder.read_manifest(), method=interval, **how)
 
     def _view(self, metrics: Sequence[str], compare: str | None, **how: Any) -> View:

@@ -2,12 +2,22 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import polars as pl
 from scipy.special import ndtri
 
-from seedsweep.analysis.intervals import ROUNDING, Method, intervals, quantile, samples
+from seedsweep.analysis.intervals import (
+    ROUNDING,
+    Method,
+    intervals,
+    quantile,
+    reaches,
+    samples,
+    widened,
+)
+from seedsweep.analysis.skew import skewness_error
 from seedsweep.interface import RESAMPLED, Metric
 from seedsweep.storage.parquet import LABELS
 
@@ -41,7 +51,7 @@ def differences(replicas: pl.DataFrame, question: Question, metric: str) -> pl.D
     pairs = replicas.filter(pl.col(axis) != baseline).join(base, on=shared, suffix=" of base")
     for name in names:
         own, gap = pl.col(name), pl.col(name) - pl.col(f"{name} of base")
-        exact = pl.when(gap.abs() > ROUNDING * own.abs()).then(gap).otherwise(0.0)
+        exact = pl.when(gap.abs() <= ROUNDING * own.abs()).then(0.0).otherwise(gap)
         pairs = pairs.with_columns(exact.alias(name))
     return samples(pairs, LABELS, [metric])
 
@@ -51,30 +61,38 @@ def compare(
     question: Question,
     metric: Metric,
     margin: float = 0.0,
-    method: Method = "student",
+    method: Method = "hall",
     pilot: int | None = None,
+    groups: pl.DataFrame | None = None,
 ) -> pl.DataFrame:
     """`COLUMNS`, and for an undecided comparison the `seeds_needed` in all.
 
-    `pilot` is the number of seeds from which Stein's rule chose how many to run.
+    `pilot` is the number of seeds from which Stein's rule chose how many to run. `groups` is as
+    `Analysis.groups`.
     """
     level = question.each_level
     frame = intervals(differences(replicas, question, metric.name), level, method)
-    fixed_freedom = None
-    if pilot and method == "student":
-        frame, fixed_freedom = _stein_intervals(frame, pilot, level), pilot - 1
+    pilot = None if method == "bootstrap" else pilot
+    if pilot:
+        frame = _stein_intervals(frame, pilot, level, method)
+    if groups is None:
+        frame = frame.with_columns(groups=None)
+    else:
+        by_group = intervals(differences(groups, question, metric.name), level, method)
+        frame = widened(frame, by_group, LABELS)
     verdicts = []
     needs: list[float | None] = []
-    for n, mean, deviation, low, high in frame.select(
-        "n", "mean", "deviation", "low", "high"
-    ).rows():
+    columns = "n", "groups", "mean", "deviation", "low", "high"
+    for n, group_count, mean, deviation, low, high in frame.select(columns).rows():
+        is_identical = low is None and mean == 0 and n > 1
         # With no spread, a sign test decides. Seeds over the same data are no evidence for one.
-        if low is None and 2 * 0.5**n <= 1 - level and not metric.is_resampled:
+        evidence = 0 if metric.is_resampled else min(n, group_count or n)
+        if low is None and 2 * 0.5**evidence <= 1 - level:
             low = high = mean
-        verdicts.append(verdict := _verdict(low, high, margin, metric))
-        if verdict == "undecided" and deviation and not metric.is_resampled:
+        verdicts.append("identical" if is_identical else _verdict(low, high, margin, metric))
+        if verdicts[-1] == "undecided" and deviation and not (metric.is_resampled or group_count):
             room = max(abs(mean), margin - abs(mean)) / deviation
-            needs.append(_seeds_to_decide(n, room, level, fixed_freedom))
+            needs.append(_seeds_to_decide(n, room, level, method, pilot))
         else:
             needs.append(None)
     return frame.with_columns(
@@ -95,14 +113,26 @@ def _verdict(low: float | None, high: float | None, margin: float, metric: Metri
     return "undecided"
 
 
-def _seeds_to_decide(n: int, room: float, level: float, freedom: int | None) -> float:
+def _seeds_to_decide(n: int, room: float, level: float, method: Method, pilot: int | None) -> float:
     """For an 80% chance of a verdict, if `room`, in deviations, is the way to the nearest."""
     if room <= ROUNDING:
         return math.inf
     seeds = max(n + 1, math.floor(((ndtri((1 + level) / 2) + ndtri(_POWER)) / room) ** 2))
-    while quantile(freedom or min(seeds, 10**9) - 1, level) + ndtri(_POWER) > room * seeds**0.5:
+
+    def reach(seeds: int) -> float:
+        return (
+            _reach(pilot, level, "student") if pilot else _reach(min(seeds, 10**9), level, method)
+        )
+
+    while reach(seeds) + ndtri(_POWER) > room * seeds**0.5:
         seeds += 1 + seeds // 100
     return float(seeds)
+
+
+@lru_cache(maxsize=4096)  # a large table asks for the same few again and again
+def _reach(seeds: int, level: float, method: Method) -> float:
+    """In standard errors, if the values have no skew."""
+    return float(reaches(seeds, 0.0, level, method)[0])
 
 
 def stein_seeds(pilot: pl.DataFrame, question: Question, metric: str, half_width: float) -> int:
@@ -113,13 +143,21 @@ def stein_seeds(pilot: pl.DataFrame, question: Question, metric: str, half_width
     return math.ceil(ratio**2)
 
 
-def _stein_intervals(frame: pl.DataFrame, pilot: int, level: float) -> pl.DataFrame:
-    """The rule keeps its coverage only with the pilot's own spread and degrees of freedom."""
+def _stein_intervals(frame: pl.DataFrame, pilot: int, level: float, method: Method) -> pl.DataFrame:
+    """The rule keeps its coverage only with the pilot's own spread and degrees of freedom.
+
+    It also assumes normal values. Where they are plainly skewed, the pilot may have missed their
+    tail, so the skew-aware interval over all the seeds is joined to it.
+    """
     first = intervals(frame.select(pl.col("values").list.head(pilot)))
     deviation = first["deviation"].fill_null(frame["deviation"])  # if only later seeds differ
     half_width = deviation * quantile(first["n"].to_numpy() - 1, level) / frame["n"].sqrt()
-    mean = pl.col("mean")
-    return frame.with_columns(deviation=deviation, low=mean - half_width, high=mean + half_width)
+    low, high = pl.col("mean") - half_width, pl.col("mean") + half_width
+    if method == "hall":
+        is_skewed = frame["skewness"].fill_nan(0).abs() > 3 * pl.Series(skewness_error(frame["n"]))
+        low = pl.when(is_skewed).then(pl.min_horizontal(low, "low")).otherwise(low)
+        high = pl.when(is_skewed).then(pl.max_horizontal(high, "high")).otherwise(high)
+    return frame.with_columns(deviation=deviation, low=low, high=high)
 
 
 def family_size(keys: Sequence[tuple[str, str, str]], axis: Axis, baseline: str) -> int:

@@ -6,14 +6,15 @@ from typing import Literal
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtrit
 
+from seedsweep.analysis.skew import hall_reaches
 from seedsweep.interface import PREPARATION, RESAMPLED, stream
 
-Method = Literal["student", "bootstrap"]
+Method = Literal["hall", "student", "bootstrap"]
 
-METHOD_NAMES = {"student": "Student's t", "bootstrap": "bootstrap-t"}
+METHOD_NAMES = {"hall": "skew-aware", "student": "Student's t", "bootstrap": "bootstrap-t"}
 
 ROUNDING = 1e-12
 """Values that differ by less than this share of their size count as the same."""
@@ -27,11 +28,17 @@ def quantile(freedom: NDArray[np.int64] | int, level: float) -> NDArray[np.float
     return np.asarray(stdtrit(freedom, (1 + level) / 2))
 
 
+def reaches(n: ArrayLike, skewness: ArrayLike, level: float, method: Method) -> NDArray[np.float64]:
+    """[2, …]: standard errors below and above the mean, by any method that needs no resamples."""
+    q = quantile(np.asarray(n) - 1, level)
+    return hall_reaches(q, n, skewness) if method == "hall" else np.array([q, q])
+
+
 def samples(rows: pl.DataFrame, keys: Sequence[str], metrics: Sequence[str]) -> pl.DataFrame:
     """The keys, `metric`, and in the order of their seeds, `values` and those that they vary as.
 
     A grouped mean adds in an order that depends on threads and chunks, and its last bits vary. A
-    mean of such a list doesn't.
+    mean of such a list doesn't. A cell is left out of a metric that any of its seeds lacks.
     """
     parts, ordered = [], rows.sort("seed")
     for metric in metrics:
@@ -40,13 +47,15 @@ def samples(rows: pl.DataFrame, keys: Sequence[str], metrics: Sequence[str]) -> 
             values=metric, varied=metric + RESAMPLED * is_resampled
         )
         parts.append(lists.with_columns(metric=pl.lit(metric), is_resampled=is_resampled))
-    return pl.concat(parts)
+    values = pl.col("values").list
+    return pl.concat(parts).filter(values.drop_nulls().list.len() == values.len())
 
 
-def intervals(lists: pl.DataFrame, level: float = 0.95, method: Method = "student") -> pl.DataFrame:
-    """Adds `n`, `mean`, `deviation`, `low` and `high`. With no spread, the last three are null.
+def intervals(lists: pl.DataFrame, level: float = 0.95, method: Method = "hall") -> pl.DataFrame:
+    """Adds `n`, `mean`, `skewness`, and unless there is no spread, `deviation`, `low` and `high`.
 
     The spread of resampled values holds the data's own sampling error, so it doesn't shrink with n.
+    Their skew is that of the resamples and not of the seeds, so their interval is Student's.
     """
     if "varied" not in lists.columns:
         lists = lists.with_columns(varied="values", is_resampled=False)
@@ -57,20 +66,38 @@ def intervals(lists: pl.DataFrame, level: float = 0.95, method: Method = "studen
         n=values.len().cast(pl.Int64),
         mean=values.mean(),
         deviation=pl.when(has_spread).then(varied.std()),
+        skewness=values.agg(pl.element().skew()),
     )
-    if method == "student":
-        above = quantile(frame["n"].to_numpy() - 1, level)
-        below = -above
+    if method == "bootstrap":
+        lowest, highest = _bootstrap_quantiles(frame, level)
+        below, above = highest, -lowest
     else:
-        below, above = _bootstrap_quantiles(frame, level)
-    mean, error = (
-        pl.col("mean"),
-        pl.col("deviation") * (1 / pl.col("n") + pl.col("is_resampled")).sqrt(),
-    )
+        method = "student" if frame["is_resampled"].any() else method
+        below, above = reaches(frame["n"], frame["skewness"], level, method)
+    error = pl.col("deviation") * (1 / pl.col("n") + pl.col("is_resampled")).sqrt()
     return frame.with_columns(
-        low=mean - pl.Series(above, dtype=pl.Float64) * error,
-        high=mean - pl.Series(below, dtype=pl.Float64) * error,
+        low=pl.col("mean") - pl.Series(below, dtype=pl.Float64) * error,
+        high=pl.col("mean") + pl.Series(above, dtype=pl.Float64) * error,
     )
+
+
+def widened(by_seed: pl.DataFrame, by_group: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
+    """Intervals over seeds, with the chance in a fixed sample of users added, and its `groups`.
+
+    The two are independent, so on each side their reaches add as squares do (Zou and Donner, 2008).
+    """
+    mean = pl.col("mean")
+    users = by_group.select(
+        *keys, groups="n", below=mean - pl.col("low"), above=pl.col("high") - mean
+    )
+
+    def end(name: str, other: str, sign: int) -> pl.Expr:
+        both = (((pl.col(name) - mean) ** 2).fill_null(0) + pl.col(other) ** 2).sqrt()
+        has_both = pl.col(other).is_not_null() & (pl.col("n") > 1)
+        return pl.when(has_both).then(mean + sign * both).otherwise(name).alias(name)
+
+    joined = by_seed.join(users, on=keys, how="left", maintain_order="left")
+    return joined.with_columns(end("low", "below", -1), end("high", "above", 1))
 
 
 def _bootstrap_quantiles(frame: pl.DataFrame, level: float) -> NDArray[np.float64]:

@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 
 from seedsweep.errors import UserError, unknown
-from seedsweep.interface import CURVES, Curve
+from seedsweep.interface import CURVES, GROUPS, Curve
 from seedsweep.labels import Key
 from seedsweep.planning.seed_sets import seed_set
 from seedsweep.storage.folder import Folder
@@ -42,6 +42,17 @@ def read_replicas(folder: Folder, manifest: Manifest) -> pl.DataFrame:
     return wanted.unique([*LABELS, "seed"]).sort(*LABELS, "seed")
 
 
+def read_groups(folder: Folder, manifest: Manifest) -> pl.DataFrame | None:
+    """Each group's scores, averaged over the seeds. The group stands where a replica has `seed`."""
+    if not any(about.has_groups for about in manifest.worlds.values()):
+        return None
+    if (rows := read_table(folder, manifest, GROUPS, {})).is_empty():
+        return None
+    scores = [metric.name for metric in manifest.metrics if metric.name in rows.columns]
+    lists = rows.group_by(*LABELS, "group", maintain_order=True).agg(scores)
+    return lists.select(*LABELS, pl.col(scores).list.mean(), seed="group")
+
+
 def read_table(
     folder: Folder, manifest: Manifest, table: str, where: Mapping[str, Any]
 ) -> pl.DataFrame:
@@ -64,7 +75,7 @@ def read_table(
 
 
 def read_curves(folder: Folder, manifest: Manifest) -> list[pl.DataFrame]:
-    """For each of the manifest's curves: the labels, `x`, `n`, `mean` and `deviation`."""
+    """For each curve: the labels, `x`, `n`, `mean`, `deviation` and `skewness`."""
     sums = [_Sums() for _ in manifest.curves]
     for rows in _row_groups(folder, manifest, CURVES, manifest.seed_range[:CURVE_SEEDS]):
         for curve, total in zip(manifest.curves, sums, strict=True):
@@ -85,12 +96,14 @@ def _row_groups(
 
 
 def _points(rows: pl.DataFrame, curve: Curve) -> pl.DataFrame:
-    chosen = rows.filter(pl.col(curve.y).is_finite(), **curve.only)
+    chosen = rows.filter(True, **curve.only)
     chosen = chosen.select(*LABELS, "seed", x=pl.col(curve.x).cast(pl.Float64), y=curve.y)
     if curve.points:
         stretch = (pl.col("x") * curve.points / pl.col("x").max()).ceil()
         chosen = chosen.group_by(*LABELS, "seed", stretch=stretch).agg(pl.max("x"), pl.mean("y"))
-    return chosen.select(*LABELS, "x", "y")
+        # Through a stretch with no value, as within a long episode, the latest one stands.
+        chosen = chosen.sort("x").with_columns(pl.col("y").forward_fill().over(*LABELS, "seed"))
+    return chosen.filter(pl.col("y").is_finite()).select(*LABELS, "x", "y")
 
 
 def _only(keys: list[Key], receipt: Receipt, rows: pa.Table) -> pl.DataFrame:
@@ -101,25 +114,30 @@ def _only(keys: list[Key], receipt: Receipt, rows: pa.Table) -> pl.DataFrame:
 
 
 class _Sums:
-    """Of 1, y and y² at each cell's each x, so that memory doesn't grow with the seeds."""
+    """Of 1, y, y² and y³ at each cell's each x, so that memory doesn't grow with the seeds."""
 
     def __init__(self) -> None:
         self._held: list[pl.DataFrame] = []
         self._rows = 0
 
     def add(self, rows: pl.DataFrame) -> None:
-        self._held.append(rows.with_columns(n=pl.lit(1, pl.Int64), square=pl.col("y") ** 2))
+        y = pl.col("y")
+        self._held.append(rows.with_columns(n=pl.lit(1, pl.Int64), square=y**2, cube=y**3))
         self._rows += len(rows)
         if self._rows > _ROWS_HELD:
             self._held, self._rows = [self._total()], 0
 
     def moments(self) -> pl.DataFrame:
         if not self._held:
-            return cell_frame([]).with_columns(x=0, n=0, mean=0.0, deviation=0.0)
-        n, y, square = pl.col("n"), pl.col("y"), pl.col("square")
-        variance = ((square - y**2 / n) / (n - 1)).clip(0)
+            return cell_frame([]).with_columns(x=0, n=0, mean=0.0, deviation=0.0, skewness=0.0)
+        n = pl.col("n")
+        mean, square, cube = (pl.col(name) / n for name in ("y", "square", "cube"))
+        second, third = (square - mean**2).clip(0), cube - 3 * mean * square + 2 * mean**3
+        deviation = (second * n / (n - 1)).sqrt()
         return (
-            self._total().select(*LABELS, "x", n, mean=y / n, deviation=variance.sqrt()).sort("x")
+            self._total()
+            .select(*LABELS, "x", n, mean=mean, deviation=deviation, skewness=third / second**1.5)
+            .sort("x")
         )
 
     def _total(self) -> pl.DataFrame:

@@ -1,18 +1,21 @@
 """A folder's results, and all that can be worked out from them without running anything."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from seedsweep.analysis.best import contenders
 from seedsweep.analysis.comparisons import Axis, Question, compare, family_size
-from seedsweep.analysis.intervals import METHOD_NAMES, Method, intervals, samples
-from seedsweep.analysis.reading import cell_frame, read_replicas
+from seedsweep.analysis.intervals import METHOD_NAMES, Method, intervals, samples, widened
+from seedsweep.analysis.reading import cell_frame, read_groups, read_replicas
+from seedsweep.analysis.skew import skewness_error
 from seedsweep.errors import UserError, unknown
-from seedsweep.interface import Metric
+from seedsweep.interface import RESAMPLED, Metric
 from seedsweep.labels import Key
 from seedsweep.storage.folder import Folder
 from seedsweep.storage.manifest import Manifest
@@ -28,7 +31,7 @@ class Analysis:
     folder: Folder
     manifest: Manifest
     level: float = 0.95
-    method: Method = "student"
+    method: Method = "hall"
     baseline: str | None = None  # a policy or a feature set; None for the study's and the first
     primary: str | None = None  # a metric, in place of the study's
     margin: float | None = None  # the primary metric's, in place of the study's
@@ -40,7 +43,9 @@ class Analysis:
             )
         if self.method not in METHOD_NAMES:
             raise UserError(unknown("interval", self.method, METHOD_NAMES))
-        if self.method != "student" and self.is_resampled:
+        if self.is_resampled and self.method == "hall":
+            self.method = "student"
+        if self.is_resampled and self.method == "bootstrap":
             raise UserError(
                 "these intervals rest on resamples of the data, and are Student's only."
             )
@@ -84,6 +89,11 @@ class Analysis:
         failed = cell_frame([failure.key for failure in self.manifest.failures])
         return read_replicas(self.folder, self.manifest).join(failed, on=LABELS, how="anti")
 
+    @cached_property
+    def groups(self) -> pl.DataFrame | None:
+        """The scores of each group of users, in the worlds whose seeds all test the same ones."""
+        return read_groups(self.folder, self.manifest)
+
     @property
     def is_resampled(self) -> bool:
         return any(metric.is_resampled for metric in self.manifest.metrics)
@@ -96,20 +106,33 @@ class Analysis:
 
     @cached_property
     def summary(self) -> pl.DataFrame:
-        lists = samples(self.replicas, LABELS, [metric.name for metric in self.manifest.metrics])
-        return self._in_order(intervals(lists, self.level, self.method).select(SUMMARY_COLUMNS))
+        names = [metric.name for metric in self.manifest.metrics]
+        return self._in_order(self.means(LABELS, names).select(SUMMARY_COLUMNS))
+
+    def means(
+        self,
+        keys: Sequence[str],
+        metrics: Sequence[str],
+        reshape: Callable[[pl.DataFrame], pl.DataFrame] = lambda rows: rows,
+    ) -> pl.DataFrame:
+        """As `intervals`. `reshape` must leave one row for each seed and each value of the keys."""
+        frame = intervals(samples(reshape(self.replicas), keys, metrics), self.level, self.method)
+        if self.groups is None:
+            return frame
+        lists = samples(
+            reshape(self.groups), keys, [m for m in metrics if m in self.groups.columns]
+        )
+        return widened(frame, intervals(lists, self.level, self.method), [*keys, "metric"])
 
     def skewed(self) -> list[str]:
         """The policies with a cell whose primary metric is too skewed for so few seeds.
 
         That is Cochran's rule, n < 25·skew², where the skew is also too large to be chance.
         """
-        n, skew = pl.len().cast(pl.Float64), pl.col(self.metric().name).skew().fill_nan(0).abs()
-        by_chance = (6 * (n - 2) / (n + 1) / (n + 3)).sqrt()
-        cells = self.replicas.group_by(LABELS).agg(
-            bad=(n < 25 * skew**2) & (skew > 3 * by_chance) & (n > 2)
-        )
-        found = set(cells.filter("bad")["policy"])
+        cells = self.means(LABELS, [self.metric().name])
+        n, skew = cells["n"], cells["skewness"].fill_nan(0).abs()
+        is_bad = (n < 25 * skew**2) & (skew > 3 * pl.Series(skewness_error(n))) & (n > 2)
+        found = set(cells.filter(is_bad)["policy"])
         return [policy for policy in self.labels("policy") if policy in found]
 
     def question(self, axis: Axis = "policy") -> Question:
@@ -128,7 +151,9 @@ class Analysis:
             is_staged = precision and precision.metric == metric.name
             pilot = self.manifest.study["seeds"] if is_staged else None
             margin = self.margins.get(metric.name, 0.0)
-            frames.append(compare(replicas, question, metric, margin, self.method, pilot))
+            frames.append(
+                compare(replicas, question, metric, margin, self.method, pilot, self.groups)
+            )
         return self._in_order(pl.concat(frames))
 
     def ranked(self) -> pl.DataFrame:
@@ -147,14 +172,17 @@ class Analysis:
             return found
         metric = self.metric()
         sign = 1 if metric.better == "higher" else -1
-        for (world, features), rows in self.replicas.group_by("world", "features"):
-            names = metric.columns
-            numbered = rows.select(pl.col("policy").rank("dense"), "seed", *names).sort("policy")
-            tables = (numbered.pivot("policy", index="seed", values=name) for name in names)
-            scores, *resampled = (sign * table.drop("seed").to_numpy().T for table in tables)
-            kept = contenders(scores, self.level, *resampled)
-            policies = rows["policy"].unique().sort().filter(kept)
-            found |= {(str(world), str(features), policy) for policy in policies}
+        scored = self.replicas.filter(pl.col(metric.name).is_not_null().all().over(LABELS))
+        for (world, features), rows in scored.group_by("world", "features"):
+            policies, groups = rows["policy"].unique().sort(), None
+            scores, resampled = sign * _by_policy(rows, metric.name), None
+            if metric.is_resampled:
+                resampled = sign * _by_policy(rows, metric.name + RESAMPLED)
+            if self.groups is not None and self.manifest.worlds[world].has_groups:
+                own = self.groups.join(rows, on=LABELS, how="semi")
+                groups = sign * _by_policy(own, metric.name)
+            kept = contenders(scores, self.level, self.method, resampled, groups)
+            found |= {(str(world), str(features), policy) for policy in policies.filter(kept)}
         # The tests above are one-sided, and must not rule on what a table calls undecided.
         leaders = set(
             self.ranked().unique(["world", "features"], keep="first").select(LABELS).rows()
@@ -174,3 +202,9 @@ class Analysis:
     def _in_order(self, frame: pl.DataFrame) -> pl.DataFrame:
         cells = cell_frame([cell.key for cell in self.manifest.cells])
         return cells.join(frame, on=LABELS, maintain_order="left_right")
+
+
+def _by_policy(rows: pl.DataFrame, name: str) -> NDArray[np.float64]:
+    """[policies, seeds], in the order of the policies' labels."""
+    numbered = rows.select(pl.col("policy").rank("dense"), "seed", name).sort("policy")
+    return numbered.pivot("policy", index="seed", values=name).drop("seed").to_numpy().T

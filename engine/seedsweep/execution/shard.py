@@ -93,5 +93,5 @@ def failure(error: BaseException) -> Failed:
 
 def _require_finite(rows: Rows) -> None:
     for metric, (value,) in rows.batch.to_pydict().items():
-        if value is None or not math.isfinite(value):
+        if value is not None and not math.isfinite(value):
             raise FloatingPointError(f"the metric {metric!r} is {value}")

@@ -73,6 +73,11 @@ def prepare(study: Study) -> dict[str, Experiment]:
         with world.place.blamed():
             experiments[world.label] = study.workload.prepare(world.parameters)
             experiments[world.label].check(range(study.seeds))
+            if study.precision and experiments[world.label].about.has_groups:
+                raise UserError(
+                    "every seed tests the same users, so they limit the precision, and more seeds "
+                    "can't reach it. Remove 'precision'."
+                )
     return experiments
 
 

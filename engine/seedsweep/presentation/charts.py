@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
-from seedsweep.analysis.effects import effects
-from seedsweep.analysis.intervals import quantile
+from seedsweep.analysis.effects import are_numbers, effects
+from seedsweep.analysis.intervals import reaches
 from seedsweep.analysis.reading import read_curves
 from seedsweep.analysis.study import Analysis
 from seedsweep.interface import Picture
@@ -17,6 +17,8 @@ from seedsweep.presentation import drawing
 from seedsweep.presentation.drawing import MOST_LINES, Band, Chart, legend_height, rows_height
 from seedsweep.presentation.findings import setting
 from seedsweep.studies.entries import spell
+
+T = TypeVar("T")
 
 MOST_SETTINGS = 6
 """Of the worlds and feature sets, this many get charts of their own, taken evenly."""
@@ -30,8 +32,7 @@ class Charts:
         self._analysis, self._metric = analysis, analysis.metric().name
         self._baseline = analysis.question().baseline
         every = analysis.ranked().partition_by("world", "features", maintain_order=True)
-        places = np.linspace(0, len(every) - 1, min(len(every), MOST_SETTINGS)).round().astype(int)
-        self._settings, self.settings_in_all = [every[place] for place in places], len(every)
+        self._settings, self.settings_in_all = _evenly(every, MOST_SETTINGS), len(every)
 
     def differences(self) -> Iterator[Chart]:
         frame = self._analysis.comparisons([self._analysis.metric()])
@@ -82,8 +83,9 @@ class Charts:
         """As far as every seed went: those that stopped early are not like the others."""
         rows = rows.filter(pl.col("n") == pl.col("n").max())
         n, mean = rows["n"].to_numpy(), rows["mean"].to_numpy()
-        half = quantile(n - 1, self._analysis.level) * rows["deviation"].to_numpy() / np.sqrt(n)
-        return Band(rows["x"].to_numpy(), mean, mean - half, mean + half)
+        below, above = reaches(n, rows["skewness"], self._analysis.level, self._analysis.method)
+        error = rows["deviation"].to_numpy() / np.sqrt(n)
+        return Band(rows["x"].to_numpy(), mean, mean - below * error, mean + above * error)
 
     def _leading(self, ranked: pl.DataFrame, most: int) -> tuple[list[str], str]:
         """The best policies and the baseline, and a remark if that isn't all of them."""
@@ -105,22 +107,32 @@ class Charts:
 def effect_charts(analysis: Analysis) -> Iterator[Chart]:
     metric = analysis.metric()
     for _, effect in zip(range(_MOST_EFFECTS), effects(analysis), strict=False):
-        means = effect.rows.group_by("line").agg(pl.mean("mean"))
-        lines = means.sort("mean", "line", descending=metric.better == "higher")["line"].to_list()
-        shown = [
-            name
-            for name in analysis.labels("features") + analysis.labels("policy")
-            if name in lines[:MOST_LINES]
-        ]
+        means = effect.rows.group_by("line", maintain_order=True).agg(pl.mean("mean"))
+        lines = means["line"].to_list()
+        if set(lines) <= set(analysis.labels("policy")):
+            best = means.sort("mean", "line", descending=metric.better == "higher")["line"]
+            shown = [name for name in analysis.labels("policy") if name in best[:MOST_LINES]]
+            which = f"The best {len(shown)}"
+        else:  # no world is better than another
+            shown = _evenly(lines, MOST_LINES)
+            which = f"Lines for {len(shown)}"
         columns = ("x", "mean", "low", "high")
         bands = {
             name: Band(*effect.rows.filter(line=name).select(columns).to_numpy().T)
             for name in shown
         }
-        remarks = [f"Averaged over {' and '.join(effect.averaged)}."] * bool(effect.averaged)
-        remarks += [f"The best {len(shown)} of {len(lines):,}."] * (len(shown) < len(lines))
+        remarks = [f"In {effect.world}."] if effect.world else []
+        remarks += [f"Averaged over {' and '.join(effect.averaged)}."] * bool(effect.averaged)
+        remarks += [f"{which} of {len(lines):,}."] * (len(shown) < len(lines))
         ticks = [spell(value) for value in effect.values]
-        draw = partial(drawing.effect, bands=bands, ticks=ticks, x=effect.parameter, y=metric.name)
+        draw = partial(
+            drawing.effect,
+            bands=bands,
+            ticks=ticks,
+            x=effect.parameter,
+            y=metric.name,
+            is_joined=are_numbers(effect.values),
+        )
         if bands:
             yield Chart(
                 f"{effect.family}: {effect.parameter}",
@@ -151,6 +163,11 @@ def world_charts(pictures: Sequence[Picture]) -> dict[str, list[Chart]]:
             Chart(picture.title, height, draw, f"The first {_MOST_ROWS}." * is_cut)
         )
     return found
+
+
+def _evenly(items: Sequence[T], most: int) -> list[T]:
+    places = np.linspace(0, len(items) - 1, min(len(items), most)).round().astype(int)
+    return [items[place] for place in places]
 
 
 def _within(frame: pl.DataFrame, ranked: pl.DataFrame) -> pl.DataFrame:

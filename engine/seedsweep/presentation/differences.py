@@ -1,7 +1,10 @@
 """The tables of differences from a baseline, and the notes that go with them."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
+
+import polars as pl
 
 from seedsweep import units
 from seedsweep.analysis.comparisons import Axis
@@ -22,8 +25,18 @@ def difference_tables(analysis: Analysis, metrics: Sequence[Metric], axis: Axis)
     shown = ["policy", "features"][: 1 + (len(analysis.labels("features")) > 1)]
     failed = {failure.key for failure in manifest.failures}
 
-    def is_failed(cell: CellRecord) -> bool:
-        return bool({cell.key, cell.model_copy(update={axis: question.baseline}).key} & failed)
+    lacking = {
+        metric.name: set(
+            analysis.replicas.filter(pl.col(metric.name).is_null()).select(LABELS).rows()
+        )
+        for metric in metrics
+    }
+
+    def obstacle(cell: CellRecord, metric: Metric) -> str:
+        sides = {cell.key, cell.model_copy(update={axis: question.baseline}).key}
+        if sides & failed:
+            return "a replica failed"
+        return f"a replica has no {metric.name}" if sides & lacking[metric.name] else ""
 
     for world in analysis.paired_worlds(axis):
         cells = [
@@ -34,7 +47,9 @@ def difference_tables(analysis: Analysis, metrics: Sequence[Metric], axis: Axis)
         for metric in metrics:
             rows = [
                 [getattr(cell, name) for name in shown]
-                + _judged(found.get((*cell.key, metric.name)), manifest.seeds, is_failed(cell))
+                + _judged(
+                    found.get((*cell.key, metric.name)), manifest.seeds, obstacle(cell, metric)
+                )
                 for cell in cells
             ]
             margin = analysis.margins.get(metric.name)
@@ -67,13 +82,29 @@ def precision_note(analysis: Analysis) -> Iterator[Note]:
         needed = format_seeds(manifest.seeds_needed)
         text = f"PRECISION NOT REACHED: max_seeds stopped the study at {seeds}."
         yield Note(f"{text} To know {goal}, takes {needed}.", is_warning=True)
+    elif _widest(analysis, precision.metric) > precision.half_width * (1 + 1e-9):
+        text = (
+            "PRECISION NOT REACHED: the seeds are skewed, and the pilot understated their spread."
+        )
+        yield Note(
+            f"{text} To know {goal}, raise 'seeds' above {manifest.seeds:,}.", is_warning=True
+        )
     else:
         yield Note(f"The study ran {seeds}, to know {goal}.")
 
 
-def _judged(row: Mapping[str, Any] | None, seeds: int, is_failed: bool) -> list[str]:
-    if is_failed:
-        return ["", "none: a replica failed"]
+def _widest(analysis: Analysis, metric: str | None) -> float:
+    """The largest half-width of the differences that the study's precision is about."""
+    if analysis.is_partial:
+        return 0.0
+    usual = replace(analysis, level=0.95, method="hall", baseline=None)
+    frame = usual.comparisons([usual.metric(metric)]).drop_nulls("low")
+    return float((frame["high"] - frame["low"]).to_numpy().max(initial=0)) / 2
+
+
+def _judged(row: Mapping[str, Any] | None, seeds: int, obstacle: str) -> list[str]:
+    if obstacle:
+        return ["", f"none: {obstacle}"]
     if not row:
         return ["no finished seed in common", "undecided"]
     count = f" (n = {row['n']:,})" * (1 < row["n"] < seeds)

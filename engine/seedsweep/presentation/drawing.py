@@ -32,6 +32,7 @@ _VERDICTS = {
     "better": {"color": _COLOURS[0], "marker": "o"},
     "worse": {"color": _COLOURS[1], "marker": "X"},
     "equivalent": {"color": _COLOURS[2], "marker": "s"},
+    "identical": {"color": _COLOURS[6], "marker": "D"},
     "undecided": {"color": _GREY, "marker": "o", "markerfacecolor": "white"},
 }
 _WIDTH = 4.0  # inches: a phone's screen, or one column of a paper
@@ -57,13 +58,18 @@ class Chart(NamedTuple):
     draw: Callable[[Axes], None]
     remark: str = ""
 
-    def save(self, kind: str) -> bytes:
-        """As `svg`, `pdf` or `png`. The settings of the user's own plots have no effect on it."""
+    def save(self, kind: str, alone: bool = False) -> bytes:
+        """As `svg`, `pdf` or `png`. The settings of the user's own plots have no effect on it.
+
+        One that is to stand `alone`, with no page around it, carries its remark.
+        """
         file = io.BytesIO()
         with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # a browser has other fonts
             figure = Figure((_WIDTH, self.height), dpi=200, layout="constrained")
             self.draw(figure.add_subplot())
+            if alone and self.remark:
+                figure.suptitle(textwrap.fill(self.remark, 64), fontsize=8, color=_GREY)
             undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
             figure.savefig(file, format=kind, metadata=undated)
         return file.getvalue()
@@ -143,13 +149,19 @@ def curves(
     _finish_lines(axes, handles, x, y)
 
 
-def effect(axes: Axes, bands: Mapping[str, Band], ticks: Sequence[str], x: str, y: str) -> None:
-    """The values are evenly spaced, whatever their sizes."""
+def effect(
+    axes: Axes, bands: Mapping[str, Band], ticks: Sequence[str], x: str, y: str, is_joined: bool
+) -> None:
+    """The values are evenly spaced, whatever their sizes. Names have nothing between them."""
     handles = {}
     for index, (name, band) in enumerate(bands.items()):
-        line = {"color": _COLOURS[index], "linestyle": _DASHES[index], "marker": _MARKERS[index]}
-        (handles[name],) = axes.plot(band.x, band.mean, linewidth=1.2, markersize=4, **line)
-        axes.vlines(band.x, band.low, band.high, color=_COLOURS[index], linewidth=1)
+        dashes = _DASHES[index] if is_joined else ""
+        places = np.add(band.x, 0 if is_joined else 0.08 * (index - (len(bands) - 1) / 2))
+        line: Any = {"color": _COLOURS[index], "linestyle": dashes, "marker": _MARKERS[index]}
+        (handles[name],) = axes.plot(places, band.mean, linewidth=1.2, markersize=4, **line)
+        axes.vlines(places, band.low, band.high, color=_COLOURS[index], linewidth=1)
+    if not is_joined:
+        axes.set_xlim(-0.5, len(ticks) - 0.5)
     step = 1 + sum(len(tick) + 2 for tick in ticks) // 48
     axes.set_xticks(range(len(ticks))[::step], [_wrapped(tick, 12) for tick in ticks[::step]])
     _finish_lines(axes, handles if len(handles) > 1 else {}, x, y)

@@ -19,6 +19,7 @@ _RELATIONS = {
     "better": "better than",
     "worse": "worse than",
     "equivalent": "equivalent to",
+    "identical": "identical to",
     "undecided": "not yet told apart from",
 }
 
@@ -52,8 +53,7 @@ def findings(analysis: Analysis) -> Iterator[Finding]:
     yield from (Finding(note.text, (), note.is_warning) for note in precision_note(analysis))
     if edges := list(dict.fromkeys(choice.policy for choice in manifest.choices if choice.edges)):
         yield Finding(f"For {_names(edges)}, tuning chose the edge of its grid. Try a wider one.")
-    caveats = (caveat for about in manifest.worlds.values() for caveat in about.caveats)
-    yield from map(Finding, dict.fromkeys(caveats))
+    yield from map(Finding, manifest.caveats)
 
 
 def setting(analysis: Analysis, world: str, features: str) -> list[str]:

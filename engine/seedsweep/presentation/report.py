@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ruamel.yaml import YAML
 
 from seedsweep import units
+from seedsweep.analysis.intervals import METHOD_NAMES
 from seedsweep.analysis.reading import CURVE_SEEDS
 from seedsweep.analysis.study import Analysis
 from seedsweep.devices import CPU
@@ -89,8 +90,10 @@ def _sections(analysis: Analysis) -> Iterator[Section]:
     )
     yield Section("Feature sets", blocks=list(difference_tables(analysis, [metric], "features")))
     seeds = f"the first {CURVE_SEEDS:,} seeds" if manifest.seeds > CURVE_SEEDS else "the seeds"
-    how = f"Means over {seeds}. A band is the {level} Student's t interval at each point."
-    how += " It shows the seeds' spread alone, and not the data's." * analysis.is_resampled
+    method = METHOD_NAMES["hall" if analysis.method == "hall" else "student"]
+    how = f"Means over {seeds}. A band is the {level} {method} interval at each point."
+    if analysis.is_resampled or analysis.groups is not None:
+        how += " It shows the seeds' spread alone, and not the data's."
     yield Section("Curves", how + some, list(charts.curves()))
     how = "A dot is a seed, for the first 60. Over all seeds, the thin line is the range, the thick"
     yield Section(
@@ -102,7 +105,10 @@ def _sections(analysis: Analysis) -> Iterator[Section]:
     yield Section("Parameters", how, list(effect_charts(analysis)))
     if manifest.choices:
         tuning = Analysis(
-            analysis.folder.tuning, analysis.folder.tuning.read_manifest(), analysis.level
+            analysis.folder.tuning,
+            analysis.folder.tuning.read_manifest(),
+            analysis.level,
+            analysis.method,
         )
         how = "The candidates on the tuning seeds, on which a winner looks better than it is."
         yield Section("Tuning", how, list(effect_charts(tuning)), list(tuning_table(analysis)))

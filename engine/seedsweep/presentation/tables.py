@@ -33,7 +33,12 @@ def mean_tables(analysis: Analysis, metrics: Sequence[Metric]) -> Iterator[Block
     else:
         seeds = units.count(analysis.manifest.seeds, "seed")
         yield Note(f"Means over {seeds}, with {level} {METHOD_NAMES[analysis.method]} intervals.")
-    if primary in metrics and (skewed := analysis.skewed()):
+    if (
+        analysis.method != "hall"
+        and not analysis.is_resampled
+        and primary in metrics
+        and (skewed := analysis.skewed())
+    ):
         yield Note(
             f"A few seeds lie far from the rest for {listing(skewed)}, so those intervals hold "
             "less often than stated. More seeds mend that.",
@@ -80,6 +85,7 @@ class _World:
             (row["policy"], row["features"], row["metric"]): row
             for row in analysis.summary.filter(world=world).iter_rows(named=True)
         }
+        self._finished = {(policy, features) for policy, features, _ in self._rows}
         self._alarms = [
             (row, metric)
             for metric in analysis.manifest.metrics
@@ -106,11 +112,17 @@ class _World:
             seeds = f"{round(row['mean'] * row['n']):,} of {units.count(row['n'], 'seed')}"
             text = f"! {where}{row['policy']} {metric.name} under {seeds}: {metric.meaning}"
             yield Note(text, is_warning=True)
+        for metric in metrics:
+            if metric.lacking and any(self._lacks(*cell, metric.name) for cell in self._finished):
+                yield Note(f"{where}{metric.name} is none {metric.lacking}", is_warning=True)
         for metric, value in shared.items():
             yield Note(f"{where}{metric.name} is {value}: {metric.meaning}")
         for reference in self._about.references:
             yield Note(f"[{reference.label}] is a reference, not a policy: {reference.meaning}")
         yield from map(Note, self._about.caveats)
+
+    def _lacks(self, policy: str, features: str, metric: str) -> bool:
+        return (policy, features) in self._finished and (policy, features, metric) not in self._rows
 
     def _shared_value(self, metric: Metric) -> str | None:
         """A figure that is no score, and the same in every cell, needs no table."""
@@ -127,6 +139,8 @@ class _World:
 
         def entry(policy: str, features: str, metric: str) -> Entry:
             key = self._world, features, policy
+            if self._lacks(policy, features, metric):
+                return Entry("none")
             if not (row := self._rows.get((policy, features, metric))):
                 return Entry("failed" if key in failed else "unfinished")
             mark = "! " * ((policy, features) in alarmed)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import polars as pl
 
@@ -10,7 +10,7 @@ from seedsweep.analysis.comparisons import COLUMNS, Axis
 from seedsweep.analysis.study import Analysis
 from seedsweep.errors import UserError, unknown
 from seedsweep.interface import Metric
-from seedsweep.presentation.blocks import Block
+from seedsweep.presentation.blocks import Block, Note
 from seedsweep.presentation.differences import difference_tables
 from seedsweep.presentation.formats import to_csv, to_latex, to_markdown
 from seedsweep.presentation.tables import mean_tables, partial_note, tuning_table
@@ -51,6 +51,7 @@ class View:
         scores = self._scores if self.metrics else [analysis.metric()]
         yield from difference_tables(analysis, scores, self._axis)
         if self.compare:
+            yield from map(Note, analysis.manifest.caveats)
             yield from partial_note(analysis)
 
     def text(self, kind: str) -> str:
@@ -83,6 +84,10 @@ class View:
             "summary": records(self._summary()),
             "comparisons": records(self.comparisons()),
             "best": [dict(zip(LABELS, key, strict=True)) for key in sorted(analysis.best)],
+            "references": {
+                name: list(map(asdict, about.references))
+                for name, about in analysis.manifest.worlds.items()
+            },
             "tuned": [choice.model_dump() for choice in analysis.manifest.choices],
         }
         return json.dumps(values, indent=2) + "\n"

@@ -16,7 +16,7 @@ from seedsweep.storage.receipts import Receipt, Stamp
 from seedsweep.studies.entries import Entry
 from seedsweep.studies.study import Precision
 
-FORMAT = 1
+FORMAT = 2
 
 Command = Literal["run", "generate"]
 
@@ -68,6 +68,10 @@ class Manifest(BaseModel):
     @property
     def precision(self) -> Precision | None:
         return Precision(**self.study["precision"]) if self.study["precision"] else None
+
+    @property
+    def caveats(self) -> list[str]:
+        return list(dict.fromkeys(each for about in self.worlds.values() for each in about.caveats))
 
     def failure_report(self) -> str:
         """A line for each of the first failures, taking the cells in turn."""

@@ -27,18 +27,29 @@ def equals(rng, studies, policies, seeds):
     return own + 10 * rng.normal(size=(studies, 1, seeds))
 
 
-@pytest.mark.parametrize("seeds", [5, 30])
-def test_twenty_equal_policies_seldom_have_a_winner(seeds):
+@pytest.mark.parametrize(("seeds", "method"), [(5, "student"), (30, "student"), (30, "hall")])
+def test_twenty_equal_policies_seldom_have_a_winner(seeds, method):
     studies = equals(np.random.default_rng(seeds), 3_000, 20, seeds)
-    assert 0.02 < share_of_studies(compared(studies), pl.col("verdict") != "undecided") <= 0.058
-    kept = np.array([contenders(study) for study in studies[:600]])
+    frame = compared(studies, method=method)
+    assert 0.02 < share_of_studies(frame, pl.col("verdict") != "undecided") <= 0.058
+    kept = np.array([contenders(study, method=method) for study in studies[:600]])
     assert (kept.sum(axis=1) == 1).mean() <= 0.05
     assert kept.mean() >= 0.95  # each of them is a best one
 
 
 def test_of_two_equal_policies_one_wins_5_times_in_100():
-    kept = np.array([contenders(s) for s in equals(np.random.default_rng(0), 4_000, 2, 10)])
+    studies = equals(np.random.default_rng(0), 4_000, 2, 10)
+    kept = np.array([contenders(study, method="student") for study in studies])
     assert (kept.sum(axis=1) == 1).mean() == pytest.approx(0.05, abs=0.01)
+
+
+def test_a_policy_that_seldom_but_badly_fails_is_not_often_taken_for_the_best():
+    """Both have a mean of zero. Most samples of the first miss its tail, and so flatter it."""
+    losses = np.exp(0.5) - np.random.default_rng(0).lognormal(size=(2_000, 30))
+    studies = np.stack([losses, np.zeros_like(losses)], axis=1)
+    for method, least, most in ("student", 0.09, 1), ("hall", 0, 0.06):
+        assert least < np.mean([not contenders(s, method=method)[1] for s in studies]) < most
+        assert least < (compared(studies, method=method)["verdict"] == "worse").mean() < most
 
 
 def test_only_policies_near_the_top_stay_in_the_running():
@@ -74,8 +85,9 @@ def test_verdicts(gap, margin, metric, verdict):
         (1, 1, "undecided"),
         (1, 5, "undecided"),
         (0.1, 6, "better"),
-        (0, 2, "undecided"),
-        (0, 6, "equivalent"),
+        (0, 1, "undecided"),
+        (0, 2, "identical"),
+        (0, 6, "identical"),
     ],
 )
 def test_a_gap_with_no_spread_has_no_interval_and_needs_a_sign_tests_seeds(gap, seeds, verdict):
@@ -88,7 +100,7 @@ def test_cells_are_paired_on_the_seeds_that_both_have():
     base, own = np.random.default_rng(0).normal(size=(2, 12))
     base[:2], own[8:] = np.nan, np.nan
     apart = np.where(np.isnan(base), 1, np.nan)
-    (row,) = compared([[base, own, apart]]).select("n", "low", "high").rows()
+    (row,) = compared([[base, own, apart]], method="student").select("n", "low", "high").rows()
     assert row == pytest.approx(
         (6, *stats.ttest_rel(own[2:8], base[2:8]).confidence_interval(0.975))
     )
@@ -112,4 +124,16 @@ def test_the_precision_rule_keeps_its_coverage_and_its_width(policies, cap):
     missed = share_of_studies(frame, (pl.col("low") > 0) | (pl.col("high") < 0))
     assert 0.035 <= missed <= 0.062
     uncapped = frame.filter(pl.col("n") < cap)
-    assert (uncapped["high"] - uncapped["difference"]).max() <= half_width
+    uncapped = uncapped.join(
+        compared(studies, pilot=pilot, method="student"), on=["world", "policy"]
+    )
+    assert (uncapped["high_right"] - uncapped["difference"]).max() <= half_width
+    assert (uncapped["high"] == uncapped["high_right"]).mean() > 0.99
+
+
+def test_the_precision_rule_allows_for_a_tail_that_its_pilot_missed():
+    gaps = np.random.default_rng(0).lognormal(0, 1.3, (2_000, 200)) - np.exp(1.3**2 / 2)
+    studies = np.stack([np.zeros_like(gaps), gaps], axis=1)
+    for method, least, most in ("student", 0.15, 1), ("hall", 0, 0.05):
+        frame = compared(studies, pilot=10, method=method)
+        assert least < (frame["verdict"] != "undecided").mean() < most

@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
 from harness import replicas_of
 from seedsweep.analysis.intervals import intervals, samples
@@ -19,7 +19,7 @@ def coverage(summary, truth):
 @pytest.mark.parametrize(("seeds", "level"), [(2, 0.95), (5, 0.8), (64, 0.99)])
 def test_intervals_are_students(seeds, level):
     values = np.random.default_rng(seeds).lognormal(size=seeds)
-    row = summary_of([values], level).select("n", "mean", "low", "high").row(0)
+    row = summary_of([values], level, "student").select("n", "mean", "low", "high").row(0)
     interval = stats.ttest_1samp(values, 0).confidence_interval(level)
     assert row == pytest.approx((seeds, values.mean(), *interval), rel=1e-12)
 
@@ -29,6 +29,29 @@ def test_intervals_are_students(seeds, level):
 def test_intervals_cover_94_to_96_in_100_on_normal_data(seeds, method):
     values = np.random.default_rng(seeds).normal(3, 2, (8_000, seeds))
     assert 0.94 <= coverage(summary_of(values, 0.95, method), 3) <= 0.96
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_default_inverts_halls_transformation_on_the_side_of_the_tail(sign):
+    n, values = 40, sign * np.random.default_rng(0).gamma(2, size=40)
+    error = np.sqrt(6 * n * (n - 1) / ((n - 2) * (n + 1) * (n + 3)))
+    skew, q = abs(stats.skew(values, bias=False)) + error, stats.t.ppf(0.975, n - 1)
+
+    def transformed(w):
+        return n**0.5 * (w + skew * w**2 / 3 + skew**2 * w**3 / 27 + skew / (6 * n))
+
+    far = -optimize.brentq(lambda w: transformed(w) + q, -5, 0) * n**0.5
+    expected = values.mean() + sign * np.array([-q, far]) * stats.sem(values)
+    assert summary_of([values]).select("low", "high").row(0) == pytest.approx(sorted(expected))
+
+
+def test_the_default_covers_skewed_data_and_costs_normal_data_little():
+    rng = np.random.default_rng(0)
+    assert coverage(summary_of(rng.lognormal(size=(4_000, 30))), np.exp(0.5)) >= 0.94
+    normal = rng.normal(size=(4_000, 30))
+    own, student = summary_of(normal), summary_of(normal, 0.95, "student")
+    assert ((own["low"] <= student["low"]) & (own["high"] >= student["high"])).all()
+    assert (own["high"] - own["low"]).mean() < 1.2 * (student["high"] - student["low"]).mean()
 
 
 def test_the_bootstrap_is_the_textbook_one():
@@ -43,11 +66,11 @@ def test_the_bootstrap_is_the_textbook_one():
 
 def test_the_bootstrap_covers_skewed_data_better():
     values, truth = np.random.default_rng(0).lognormal(size=(3_000, 30)), np.exp(0.5)
-    assert coverage(summary_of(values), truth) < 0.90
+    assert coverage(summary_of(values, 0.95, "student"), truth) < 0.90
     assert coverage(summary_of(values, 0.95, "bootstrap"), truth) > 0.915
 
 
-@pytest.mark.parametrize("method", ["student", "bootstrap"])
+@pytest.mark.parametrize("method", ["hall", "student", "bootstrap"])
 @pytest.mark.parametrize("values", [[0.3], [0.1, 0.1, 0.1], [0.3, 0.1 + 0.2], [0, 0]])
 def test_one_seed_or_no_spread_gives_no_interval(values, method):
     row = summary_of([values], 0.95, method).select("mean", "low", "high").row(0)

@@ -56,7 +56,7 @@ def test_a_report_opens_with_its_findings_and_keeps_names_as_text(browser):
     findings = page.locator("#findings").inner_text()
     assert findings.startswith(f"{NAMES[0]} is the best policy. It has the highest accuracy: 0.")
     assert f"{NAMES[0]} is better than a_b & 5% (+0." in findings
-    assert "[red]x, =1+1 and _$x^$ are equivalent to a_b & 5%." in findings
+    assert "[red]x, =1+1 and _$x^$ are identical to a_b & 5%." in findings
     assert "the edge of its grid" in findings
     assert set(NAMES) <= set(page.locator("td").all_inner_texts())
     assert page.locator("h2").all_inner_texts() == [

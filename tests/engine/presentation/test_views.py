@@ -73,6 +73,7 @@ def test_names_stay_text_in_a_spreadsheet(out):
 
 def test_another_metric_level_and_baseline_are_worked_out_from_the_stored_replicas(out):
     how = ["--metric", "Regret", "--level", "99%", "--baseline", "=1+1", "--format", "json"]
+    how += ["--interval", "student"]
     found, replicas = (
         json.loads(table(out, *how)),
         read_table(out, "replicas").filter(features="raw"),
@@ -90,7 +91,8 @@ def test_another_metric_level_and_baseline_are_worked_out_from_the_stored_replic
 
 
 def test_feature_sets_are_compared_in_the_same_way(out):
-    found = json.loads(table(out, "--compare", "features", "--format", "json"))["comparisons"]
+    how = "--compare", "features", "--format", "json", "--interval", "student"
+    found = json.loads(table(out, *how))["comparisons"]
     row = next(row for row in found if row["policy"] == "[red]x")
     own, base = (
         read_table(out, "replicas").filter(policy="[red]x", features=name)["accuracy"]
@@ -100,7 +102,7 @@ def test_feature_sets_are_compared_in_the_same_way(out):
         stats.ttest_rel(own, base).confidence_interval(1 - 0.05 / 6)
     )
     assert re.search(
-        r"random +raw +0 on every seed +equivalent", table(out, "--baseline", "polynomial")
+        r"random +raw +0 on every seed +identical", table(out, "--baseline", "polynomial")
     )
 
 
@@ -173,4 +175,6 @@ def test_a_policy_that_a_few_seeds_lead_astray_is_pointed_out():
     run_here(world=world, seeds=60, policies=policies)
     accuracy = read_table("out", "replicas").filter(policy="greedy")["accuracy"]
     assert 0 < (accuracy < 0.5).sum() < 10  # those that locked on to the wrong arm
-    assert "A few seeds lie far from the rest for greedy, so" in table("out")
+    assert "A few seeds lie far from the rest for greedy, so" in table(
+        "out", "--interval", "student"
+    )

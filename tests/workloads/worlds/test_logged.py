@@ -89,7 +89,7 @@ def test_intervals_hold_over_logs_where_the_seeds_spread_alone_would_not():
             "replicas"
         ]
         for name, rows in ("with", replicas), ("without", replicas.drop("reward_resampled")):
-            found = intervals(samples(rows, ["policy"], ["reward"])).sort("policy")
+            found = intervals(samples(rows, ["policy"], ["reward"]), 0.95, "student").sort("policy")
             held[name] += list(
                 (found["low"] < pl.Series(truth)) & (found["high"] > pl.Series(truth))
             )
