@@ -106,8 +106,9 @@ def test_a_step_log_of_cartpole_is_what_gymnasium_gives_for_those_actions():
     for (policy, seed, episode), steps in tables["steps"].group_by("policy", "seed", "episode"):
         env.reset(seed=int(stream(seed, "episode", episode).integers(1 << 31)))
         assert [env.step(int(arm))[2] for arm in steps["arm"]] == steps["left"].to_list()
-        ended = tables["steps"].filter(policy=policy, seed=seed)["left"].sum()
-        assert tables["replicas"].filter(policy=policy, seed=seed)["return"].item() == 300 / ended
+        ends = tables["steps"].filter(policy=policy, seed=seed, left=True)["round"]
+        found = tables["replicas"].filter(policy=policy, seed=seed)["return"].item()
+        assert found == ends.max() / len(ends)
 
 
 class Spy(StackedPolicy):

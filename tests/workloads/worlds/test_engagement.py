@@ -141,21 +141,23 @@ def test_a_replica_alone_equals_itself_in_a_shard_of_everything(together):
 
 
 def test_returns_are_recomputed_from_the_steps(together):
-    final, reward, left = pl.col("round") > 3780, pl.col("reward"), pl.col("left")
-    replicas = together["steps"].group_by(KEYS, maintain_order=True)
-    found = replicas.agg(
-        (reward.sum() / left.sum()).alias("return"),
-        final_return=reward.filter(final).sum() / left.filter(final).sum(),
-        episode_length=pl.len() / left.sum(),
+    left, earned = pl.col("left"), pl.col("earned")
+    episodes = together["steps"].group_by(*KEYS, "episode", maintain_order=True)
+    finished = episodes.agg(
+        left.last(), earned=pl.sum("reward"), end=pl.max("round"), length=pl.len()
+    ).filter(left)
+    found = finished.group_by(KEYS, maintain_order=True).agg(
+        earned.mean().alias("return"),
+        final_return=earned.filter(pl.col("end") > 3780).mean(),
+        episode_length=pl.mean("length"),
     )
     assert_frame_equal(together["replicas"].select(found.columns), found)
+    windows = finished.group_by(*KEYS, round=(pl.col("end") + 41) // 42 * 42).agg(earned.mean())
+    curves = together["curves"].join(windows, on=[*KEYS, "round"], how="left")
+    assert curves["return"].to_list() == pytest.approx(curves["earned"].to_list())
+    replicas = together["steps"].group_by(KEYS, maintain_order=True)
     numbered = replicas.agg((pl.col("episode") == 1 + left.cum_sum() - left).all())
     assert numbered["episode"].all()
-
-
-def test_a_run_too_short_for_an_episode_has_finite_metrics():
-    replicas = simulate(world="engagement", rounds=1, seeds=4, policies="random")["replicas"]
-    assert replicas["return"].to_list() == replicas["reward"].to_list()
 
 
 def test_only_a_dqn_that_looks_ahead_closes_the_gap():
