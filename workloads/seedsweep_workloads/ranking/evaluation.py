@@ -1,17 +1,19 @@
 """Precision, recall and NDCG of a model's lists, against ratings that it hasn't seen."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from seedsweep.interface import Metric, stream
-from seedsweep_workloads.arrays import Booleans, Integers
+from seedsweep.interface import PREPARATION, Metric, stream
+from seedsweep_workloads.arrays import Booleans, Floats, Integers
 from seedsweep_workloads.ranking.feedback import Feedback
 from seedsweep_workloads.ranking.top import Ranker, Top
 from seedsweep_workloads.sparse import row_sizes
 
 SCORES_AT_ONCE = 8_000_000
+MOST_GROUPS = 200
 
 
 def metrics(k: int) -> Sequence[Metric]:
@@ -53,14 +55,32 @@ class Evaluation:
             yield Lists(users, found, hits.reshape(-1, self._k) & (found.items >= 0))
 
     def quality(self, hits: Booleans) -> dict[str, float]:
-        """Means over the users, from [users, k] hits. Relevance is binary."""
+        """Means over the users, from [users, k] hits."""
+        return {name: float(values.mean()) for name, values in self._by_user(hits).items()}
+
+    def by_group(self, hits: Booleans) -> dict[str, NDArray[Any]]:
+        """The columns of `GROUPS`. Users are dealt into groups alike under every seed.
+
+        A group's value is the mean, plus its users' total distance from that over a group's mean
+        size. With one user a group, that is the user's own score.
+        """
+        groups = min(len(hits), MOST_GROUPS)
+        group = stream(PREPARATION, "groups").permutation(len(hits)) % groups
+        columns: dict[str, NDArray[Any]] = {"group": np.arange(groups)}
+        for name, values in self._by_user(hits).items():
+            distances = np.bincount(group, values - values.mean())
+            columns[name] = values.mean() + distances * groups / len(hits)
+        return columns
+
+    def _by_user(self, hits: Booleans) -> dict[str, Floats]:
+        """Relevance is binary."""
         relevant = row_sizes(self._relevant)[self.users]
         discounts = 1 / np.log2(np.arange(self._k) + 2)
         ideal = discounts.cumsum()[np.minimum(relevant, self._k) - 1]
         return {
-            f"ndcg@{self._k}": ((hits * discounts).cumsum(axis=1)[:, -1] / ideal).mean(),
-            f"precision@{self._k}": float(hits.mean()),
-            f"recall@{self._k}": (hits.sum(axis=1) / relevant).mean(),
+            f"ndcg@{self._k}": (hits * discounts).cumsum(axis=1)[:, -1] / ideal,
+            f"precision@{self._k}": hits.mean(axis=1),
+            f"recall@{self._k}": hits.sum(axis=1) / relevant,
         }
 
     def ndcg(self, rank: Ranker) -> float | None:

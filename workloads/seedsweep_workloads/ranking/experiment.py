@@ -1,5 +1,6 @@
 """Running ranking cells: each seed's split is made once, and every model meets it."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pkgutil import resolve_name
@@ -10,6 +11,7 @@ import pyarrow as pa
 from seedsweep.interface import (
     CPU,
     CURVES,
+    GROUPS,
     STEPS,
     TUNING,
     About,
@@ -23,6 +25,7 @@ from seedsweep.interface import (
     replica_row,
     stream,
 )
+from seedsweep_workloads.ranking.cold import with_popular_fallback
 from seedsweep_workloads.ranking.evaluation import SCORES_AT_ONCE, Evaluation, Lists
 from seedsweep_workloads.ranking.feedback import Feedback
 from seedsweep_workloads.ranking.model import Alone, Check, Recommender, Shape, Stack, Task
@@ -101,7 +104,7 @@ class RankingExperiment(Experiment):
         pairs = shape.scored * shape.items
         seconds = 0.01 + cost.seconds + 2e-7 * shape.ratings + 2e-9 * pairs
         memory = cost.memory + 100 * shape.ratings + 12 * min(pairs, SCORES_AT_ONCE)
-        disk = 500 + cell.logs_steps * 8 * self.k * shape.scored
+        disk = (500 if self.shuffled else 4_000) + cell.logs_steps * 8 * self.k * shape.scored
         if cell.device == CPU:
             return Estimate(seconds, memory, disk)
         kept, passing = cell.parameters.gpu_bytes(shape)
@@ -126,8 +129,10 @@ class RankingExperiment(Experiment):
     def _replicas(
         self, cell: Cell, tasks: Sequence[Task], evaluations: Sequence[Evaluation]
     ) -> Iterator[Rows | Progress]:
-        """Its progress counts 1 for each."""
-        models, curves = self._start(cell, tasks), [list[Check]() for _ in tasks]
+        """Trains and scores the cell under each task. Its progress counts 1 for each."""
+        assert isinstance(cell.parameters, Recommender)
+        # A model has its own copy of the data, so that whatever it changes reaches no other.
+        models, curves = self._start(cell, copy.deepcopy(tasks)), [list[Check]() for _ in tasks]
         for number, check in models.train():
             curves[number].append(check)
             yield Progress(_TRAINING_SHARE * check.share)
@@ -137,13 +142,18 @@ class RankingExperiment(Experiment):
             if rows := [check._asdict() for check in curve]:
                 yield Rows(CURVES, cell, task.seed, pa.RecordBatch.from_pylist(rows, _CURVE))
             hits, flat, left = [], [], 1 - _TRAINING_SHARE * sum(check.share for check in curve)
-            for lists in evaluation.lists(rank):
+            for lists in evaluation.lists(
+                with_popular_fallback(rank, cell.parameters, task.training)
+            ):
                 hits.append(lists.hits)
                 flat.append(lists.top.is_flat)
                 if cell.logs_steps:
                     yield Rows(STEPS, cell, task.seed, self._steps(lists))
                 yield Progress(left * len(lists.users) / len(evaluation.users))
-            report = evaluation.report(np.concatenate(hits), np.concatenate(flat))
+            every_hit = np.concatenate(hits)
+            if not self.shuffled:
+                yield Rows(GROUPS, cell, task.seed, pa.record_batch(evaluation.by_group(every_hit)))
+            report = evaluation.report(every_hit, np.concatenate(flat))
             yield replica_row(cell, task.seed, report)
 
     def _start(self, cell: Cell, tasks: Sequence[Task]) -> Stack:

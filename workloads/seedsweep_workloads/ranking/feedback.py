@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from seedsweep_workloads.arrays import Booleans, Floats, Integers
+from seedsweep_workloads.arrays import Booleans, Floats, Integers, Singles
 from seedsweep_workloads.sparse import Sparse
 
 
@@ -36,6 +36,11 @@ class Feedback:
     @cached_property
     def relevant(self) -> Sparse:
         return self._part(self.is_relevant).rated
+
+    @cached_property
+    def popularity(self) -> Singles:
+        """[items]: how many found each relevant."""
+        return self.relevant.sum(axis=0)
 
     def _part(self, rows: Booleans) -> Self:
         user, item, is_relevant, order = self.user, self.item, self.is_relevant, self.order

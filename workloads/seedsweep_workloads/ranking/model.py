@@ -4,11 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import ClassVar, NamedTuple, Protocol
 
+import numpy as np
+
 from seedsweep.interface import Policy
-from seedsweep_workloads.arrays import Integers, Singles
+from seedsweep_workloads.arrays import Booleans, Integers, Singles
 from seedsweep_workloads.ranking.feedback import Feedback
 from seedsweep_workloads.ranking.top import Ranker, by_scores
-from seedsweep_workloads.sparse import Sparse
+from seedsweep_workloads.sparse import Sparse, row_sizes
 
 
 class Shape(NamedTuple):
@@ -86,7 +88,14 @@ class GpuBytes(NamedTuple):
 
 
 class Recommender(Policy):
+    ties_mean_no_evidence: ClassVar[bool] = (
+        False  # then a user's flat scores give way to popularity
+    )
     gpu_stack: ClassVar[str | None] = None  # the import path of its `Stack`, if it has one
+
+    def without_history(self, training: Feedback) -> Booleans:
+        """[users]: those of whom it learns nothing. They are given the popular list."""
+        return np.logical_not(row_sizes(training.relevant))
 
     @abstractmethod
     def cost(self, shape: Shape) -> Cost:

@@ -27,7 +27,7 @@ Ranker = Callable[[Integers, Sparse, int, Salts], Top]
 
 
 def by_scores(scores: Callable[[Integers], Singles]) -> Ranker:
-    return lambda users, rated, k, salts: top(scores(users), rated, k, salts)
+    return lambda users, rated, k, salts: top(scores(users.copy()), rated, k, salts)
 
 
 def top(scores: Singles, rated: Sparse, k: int, salts: Salts) -> Top:

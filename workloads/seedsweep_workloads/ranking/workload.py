@@ -137,13 +137,18 @@ def _describe(experiment: RankingExperiment) -> None:
     about, share = experiment.about, f"{100 * experiment.test_share:g}%"
     part = f"a random {share}" if experiment.shuffled else f"the latest {share}"
     about.notes.append(f"Lists of {experiment.k}, tested on {part} of the ratings")
-    varied = "the split and the initial weights"
-    if not experiment.shuffled:
-        varied = "the initial weights and the order of ties, but not the split"
-    about.caveats.append(
-        f"On this data set ({experiment.source}): seeds vary {varied}, so the intervals say "
-        "nothing of other data."
-    )
+    about.has_groups = not experiment.shuffled
+    if experiment.shuffled:
+        covered = (
+            "seeds vary the split and the initial weights, so the intervals say nothing of "
+            "other data"
+        )
+    else:
+        covered = (
+            "every seed has the same split, so the intervals include the chance of which "
+            "users were tested, which more seeds don't reduce"
+        )
+    about.caveats.append(f"On this data set ({experiment.source}): {covered}.")
     about.details |= {
         name: getattr(experiment.shape, name) for name in ("users", "items", "ratings", "terms")
     }

@@ -17,6 +17,8 @@ class EASE(Recommender):
     With X the relevant ratings and P = (XᵀX + λI)⁻¹, the scores are X − X·P / diag(P).
     """
 
+    ties_mean_no_evidence = True
+
     ridge: float = Field(default=100.0, ge=1e-3)
 
     def cost(self, shape: Shape) -> Cost:

@@ -13,6 +13,8 @@ _PAIRS_AT_ONCE = 4_000_000
 
 
 class _Neighbours(Recommender):
+    ties_mean_no_evidence = True
+
     neighbours: Whole = Field(default=100, ge=1)
     shrink: float = Field(default=10.0, ge=0)
 

@@ -18,7 +18,7 @@ class Popular(Recommender):
 
 class _Counts(Model):
     def __init__(self, task: Task) -> None:
-        self._counts: Singles = task.training.relevant.sum(axis=0)
+        self._counts = task.training.popularity
 
     def scores(self, users: Integers) -> Singles:
         return np.tile(self._counts, (len(users), 1))

@@ -3,7 +3,8 @@
 import numpy as np
 
 from seedsweep.interface import stream
-from seedsweep_workloads.arrays import Integers, Singles
+from seedsweep_workloads.arrays import Booleans, Integers, Singles
+from seedsweep_workloads.ranking.feedback import Feedback
 from seedsweep_workloads.ranking.model import Cost, Model, Recommender, Shape, Task
 
 
@@ -12,6 +13,9 @@ class Random(Recommender):
 
     def cost(self, shape: Shape) -> Cost:
         return Cost(seconds=3e-9 * shape.scored * shape.items, memory=0)
+
+    def without_history(self, training: Feedback) -> Booleans:
+        return np.zeros(training.shape[0], bool)  # it has no use for one
 
     def start(self, task: Task) -> Model:
         return _Draws(task)

@@ -2,10 +2,14 @@
 
 from typing import ClassVar, Literal
 
+import numpy as np
 from pydantic import Field
 
 from seedsweep.interface import UserError, Whole
+from seedsweep_workloads.arrays import Booleans
+from seedsweep_workloads.ranking.feedback import Feedback
 from seedsweep_workloads.ranking.model import Cost, GpuBytes, Model, Recommender, Shape, Task
+from seedsweep_workloads.sparse import row_sizes
 
 VALIDATION_USERS = 5_000
 
@@ -53,6 +57,11 @@ class Towers(Recommender):
         floats += self.batch_size * (6 * negatives + 20 * self.width)
         profiles = self.uses_texts * min(shape.ratings * shape.words, shape.users * shape.terms)
         return Cost(seconds, 4 * floats + 24 * profiles)
+
+    def without_history(self, training: Feedback) -> Booleans:
+        if self.uses_texts or self.objective == "observed":  # then low ratings count too
+            return np.logical_not(row_sizes(training.rated))
+        return super().without_history(training)
 
     def gpu_bytes(self, shape: Shape) -> GpuBytes:
         terms, batch = self.uses_texts * shape.terms, min(self.batch_size, shape.ratings)
