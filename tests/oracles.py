@@ -5,6 +5,7 @@ import itertools
 
 import numpy as np
 import torch
+from scipy import optimize, stats
 from scipy.optimize import minimize
 from scipy.special import expit
 
@@ -199,3 +200,20 @@ class DQN:
             best = (self.q(following) if self.settings.double else future).argmax()
             target += self.settings.gamma * future[best]
         return (self.online(torch.tensor(x))[arm] - target) ** 2
+
+
+def hall_interval(values, level=0.95):
+    """Hall's (1992) transformation, inverted numerically, as a factor on Student's interval."""
+    n, z = len(values), stats.norm.ppf((1 + level) / 2)
+    doubt = min(0.4, np.sqrt(6 * (n - 2) / ((n + 1) * (n + 3))))
+
+    def factor(skew):
+        skew = np.clip(skew, 0, 9 * n**0.5 / (8 * z))
+
+        def transformed(w):
+            return n**0.5 * (w + skew * w**2 / 3 + skew**2 * w**3 / 27 + skew / (6 * n))
+
+        return -optimize.brentq(lambda w: transformed(w) + z, -99, 0, xtol=1e-14) * n**0.5 / z
+
+    half_width, skew = stats.t.ppf((1 + level) / 2, n - 1) * stats.sem(values), stats.skew(values)
+    return [np.mean(values) + side * half_width * factor(doubt + side * skew) for side in (-1, 1)]

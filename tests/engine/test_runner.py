@@ -16,7 +16,6 @@ import polars as pl
 import psutil
 import pytest
 from polars.testing import assert_frame_equal
-from scipy import stats
 
 from harness import (
     COMMAND,
@@ -29,6 +28,7 @@ from harness import (
     simulate,
     write_study,
 )
+from oracles import hall_interval
 
 STUDY = {
     "world": {"kind": "routes", "hide": ["income"]},
@@ -72,8 +72,8 @@ def test_the_summary_is_the_interval_of_the_replicas(finished):
     assert len(summary) == 12 * 5
     for _, features, policy, metric, n, *numbers in summary.rows():
         values = replicas.filter(features=features, policy=policy.removeprefix("'"))[metric]
-        interval = stats.ttest_1samp(values, 0).confidence_interval()
-        assert [n, *numbers] == pytest.approx([5, values.mean(), *interval], rel=1e-12)
+        interval = hall_interval(values.to_numpy())
+        assert [n, *numbers] == pytest.approx([5, values.mean(), *interval], rel=1e-9)
 
 
 def test_the_comparisons_are_paired_and_hold_together(finished):
@@ -88,7 +88,7 @@ def test_the_comparisons_are_paired_and_hold_together(finished):
             replicas.filter(features=features, policy=name.removeprefix("'"))[metric]
             for name in (policy, baseline)
         )
-        interval = stats.ttest_rel(own, base).confidence_interval(1 - 0.05 / 10)
+        interval = hall_interval((own - base).to_numpy(), 1 - 0.05 / 10)
         assert numbers == pytest.approx([own.mean() - base.mean(), *interval], rel=1e-9)
     regret = comparisons.filter(features="raw", policy="linucb", metric="regret")
     assert (regret["difference"].item() < 0, regret["verdict"].item()) == (True, "better")
@@ -96,7 +96,7 @@ def test_the_comparisons_are_paired_and_hold_together(finished):
 
 def test_the_manifest_records_the_resolved_study_versions_and_inputs(finished):
     manifest = json.loads((finished[0] / "manifest.json").read_text())
-    assert manifest["format"] == 1
+    assert manifest["format"] == 2
     linucb = {"kind": "linucb", "name": "linucb", "alpha": 1.0, "ridge": 1.0, "window": None}
     assert manifest["study"]["policies"][2] == linucb
     assert manifest["versions"]["polars"] == pl.__version__
@@ -106,7 +106,7 @@ def test_the_manifest_records_the_resolved_study_versions_and_inputs(finished):
 def test_the_table_goes_to_standard_output_and_can_be_printed_again(finished):
     out, result = finished
     assert "60 of 60 replicas done" in result.stderr
-    for text in ("=[red]:smile:/../x", "[ceiling]", "95%", "polynomial", "±"):
+    for text in ("=[red]:smile:/../x", "[ceiling]", "95%", "polynomial", " [0."):
         assert text in result.stdout
     assert seedsweep("table", out).stdout == result.stdout
     assert "routes: final_reward" in seedsweep("table", out, "--metric", "final_reward").stdout

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtrit
 
-from seedsweep.analysis.skew import hall_reaches
+from seedsweep.analysis.skew import hall_factors
 from seedsweep.interface import PREPARATION, RESAMPLED, stream
 
 Method = Literal["hall", "student", "bootstrap"]
@@ -31,7 +31,7 @@ def quantile(freedom: NDArray[np.int64] | int, level: float) -> NDArray[np.float
 def reaches(n: ArrayLike, skewness: ArrayLike, level: float, method: Method) -> NDArray[np.float64]:
     """[2, …]: standard errors below and above the mean, by any method that needs no resamples."""
     q = quantile(np.asarray(n) - 1, level)
-    return hall_reaches(q, n, skewness) if method == "hall" else np.array([q, q])
+    return q * hall_factors(n, skewness, level) if method == "hall" else np.array([q, q])
 
 
 def samples(rows: pl.DataFrame, keys: Sequence[str], metrics: Sequence[str]) -> pl.DataFrame:

@@ -1,9 +1,10 @@
 import numpy as np
 import polars as pl
 import pytest
-from scipy import optimize, stats
+from scipy import stats
 
 from harness import replicas_of
+from oracles import hall_interval
 from seedsweep.analysis.intervals import intervals, samples
 
 
@@ -31,18 +32,13 @@ def test_intervals_cover_94_to_96_in_100_on_normal_data(seeds, method):
     assert 0.94 <= coverage(summary_of(values, 0.95, method), 3) <= 0.96
 
 
-@pytest.mark.parametrize("sign", [1, -1])
-def test_the_default_inverts_halls_transformation_on_the_side_of_the_tail(sign):
-    n, values = 40, sign * np.random.default_rng(0).gamma(2, size=40)
-    error = np.sqrt(6 * n * (n - 1) / ((n - 2) * (n + 1) * (n + 3)))
-    skew, q = abs(stats.skew(values, bias=False)) + error, stats.t.ppf(0.975, n - 1)
-
-    def transformed(w):
-        return n**0.5 * (w + skew * w**2 / 3 + skew**2 * w**3 / 27 + skew / (6 * n))
-
-    far = -optimize.brentq(lambda w: transformed(w) + q, -5, 0) * n**0.5
-    expected = values.mean() + sign * np.array([-q, far]) * stats.sem(values)
-    assert summary_of([values]).select("low", "high").row(0) == pytest.approx(sorted(expected))
+@pytest.mark.parametrize(("seeds", "level"), [(3, 0.95), (10, 0.999), (40, 0.95), (500, 0.8)])
+def test_the_default_inverts_halls_transformation_on_the_side_of_the_tail(seeds, level):
+    values = np.random.default_rng(0).gamma(2, size=(6, seeds)) * np.resize([1, -1], (6, 1))
+    for row, found in zip(
+        values, summary_of(values, level).select("low", "high").rows(), strict=True
+    ):
+        assert found == pytest.approx(hall_interval(row, level))
 
 
 def test_the_default_covers_skewed_data_and_costs_normal_data_little():
