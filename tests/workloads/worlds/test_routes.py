@@ -251,6 +251,8 @@ def test_random_scores_a_fifth_and_every_contextual_policy_beats_ucb():
         ("[2, 4, 4, 5.5]", "[2, 2, 4, 5.5]", "vertical side"),
         ("car: 0.75", "car: 7.5", "less than or equal to 1"),
         ("car: 0.75, ", "", "no number for the arm 'car'"),
+        ("sex: {female: 51, male: 49}", "sex: {mean: 170, deviation: 10}", "as a distribution"),
+        ("[-5, -4, 2, 9, 16, 20, 23,", "[23, 25, 36, 48, 61, 68, 73,", "in the same units"),
         (", senior: 0.45", "", "no number for the age 'senior'"),
     ],
 )

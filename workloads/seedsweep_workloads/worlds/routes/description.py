@@ -2,16 +2,23 @@
 
 import math
 from collections.abc import Collection, Mapping
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from seedsweep.interface import Name, Settings, Several, UserError, unknown
-from seedsweep_workloads.arrays import Booleans
+from seedsweep_workloads.arrays import Booleans, Floats
 from seedsweep_workloads.online.workload import MAX_ARMS
 
 MAX_COMBINATIONS = 1_000_000
+
+_SPREADS = {"deviation", "sd", "std", "stdev", "stddev", "sigma", "variance", "var"}
+_DISTRIBUTIONS = [
+    ({"mean", "average", "avg", "mu"}, _SPREADS),
+    ({"min", "minimum"}, {"max", "maximum"}),
+]
+_MOST_CLIPPED = 0.51  # half of a normal distribution may be meant
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Weights = Annotated[dict[Name, Annotated[float, Field(gt=0)]], Field(min_length=1)]
@@ -52,6 +59,17 @@ class Condition(Settings):
             if not any(a < value < d or b <= value <= c for a, b, c, d in self.sets.values()):
                 raise UserError(f"the value {value:g} belongs to none of the sets.", "sets")
         return self
+
+    def clipped(self) -> Floats:
+        """For each level that it follows, the share of its draws that lie outside its range."""
+        from scipy.special import gammainc, ndtr  # slow to import, and a worker has no need
+
+        mean, deviation, ends = np.array(self.mean), np.array(self.deviation), np.c_[self.range]
+        if self.distribution == "gamma":
+            below = gammainc((mean / deviation) ** 2, ends.clip(0) * mean / deviation**2)
+        else:
+            below = ndtr((ends - mean) / deviation)
+        return np.asarray(1 - (below[1] - below[0]))
 
     def corners(self) -> list[float]:
         """In order. Between two neighbours, every membership is a straight line."""
@@ -112,7 +130,34 @@ class Description(Settings):
                     expected = " or ".join(map(str, sorted(lengths)))
                     problem = f"{key} has {len(getattr(condition, key))} numbers, not {expected}."
                     raise UserError(problem, "conditions", name, key)
+            if (share := condition.clipped().max()) > _MOST_CLIPPED:
+                raise UserError(
+                    f"up to {share:.0%} of the draws of {name} lie outside its range, "
+                    f"{condition.range}, and would be moved to its ends. Are its mean, deviation "
+                    "and range in the same units?",
+                    "conditions",
+                    name,
+                    "mean",
+                )
         return self
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_levels(cls, values: Any) -> Any:
+        for key in ("attributes", "calendar") if isinstance(values, dict) else ():
+            for name, levels in values[key].items() if isinstance(values.get(key), dict) else ():
+                words = (
+                    {str(level).lower() for level in levels} if isinstance(levels, dict) else set()
+                )
+                if any(words & first and words & second for first, second in _DISTRIBUTIONS):
+                    raise UserError(
+                        f"{name} is written as a distribution, but the {key} take levels and their "
+                        "frequencies, such as {short: 30, tall: 70}. A number that is drawn "
+                        "belongs under 'conditions'.",
+                        key,
+                        name,
+                    )
+        return values
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
