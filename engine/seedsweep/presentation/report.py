@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -129,5 +130,5 @@ def _slug(title: str) -> str:
 def _yaml(values: object) -> str:
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
     yaml.representer.sort_base_mapping_type_on_output = False
-    yaml.dump(values, text)
+    yaml.dump(json.loads(json.dumps(values, default=str)), text)  # which makes all text plain
     return text.getvalue()

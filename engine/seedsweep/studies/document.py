@@ -11,20 +11,56 @@ from typing import Any, Self, TypeVar
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, MappingNode, SequenceNode
+from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from seedsweep.errors import Keys, UserError, unknown
 from seedsweep.studies.classes import path_of
-from seedsweep.studies.settings import Settings
+from seedsweep.studies.settings import FLAG_WORDS, BareWord, Settings
 
 S = TypeVar("S", bound=Settings)
 
 MAX_BYTES = 1_000_000
 
 
+class _Constructor(SafeConstructor):
+    def construct_document(self, node: Any) -> Any:
+        _refuse_duplicate_keys(node)
+        return super().construct_document(node)
+
+    def construct_text(self, node: Any) -> str:
+        text: str = self.construct_yaml_str(node)
+        return BareWord(text) if not node.style and text.lower() in FLAG_WORDS else text
+
+
+_Constructor.add_constructor("tag:yaml.org,2002:str", _Constructor.construct_text)
+
+
+def _refuse_duplicate_keys(root: Any) -> None:
+    """The library's own test passes over a mapping that has a merge key."""
+    waiting, seen = [root], set()
+    while waiting:
+        if id(node := waiting.pop()) in seen:
+            continue
+        seen.add(id(node))
+        if isinstance(node, SequenceNode):
+            waiting += node.value
+        elif isinstance(node, MappingNode):
+            names = set()
+            for key, value in node.value:
+                if (name := (str(key.tag), str(key.value))) in names:
+                    raise MarkedYAMLError(
+                        None, None, f'found duplicate key "{key.value}"', key.start_mark
+                    )
+                names.add(name)
+                waiting.append(value)
+
+
 def parse(text: str | bytes) -> Any:
     """Plain values from YAML 1.2. Duplicate keys are an error."""
-    return YAML(typ="safe", pure=True).load(text)
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _Constructor
+    return yaml.load(text)
 
 
 def plain(value: Any) -> Any:

@@ -17,6 +17,8 @@ from seedsweep.errors import UserError, did_you_mean, unknown
 
 T = TypeVar("T")
 
+FLAG_WORDS = {"yes": True, "on": True, "no": False, "off": False}
+
 
 class Settings(BaseModel):
     """Immutable values. Unknown keys, wrong types, infinities and NaN are refused."""
@@ -48,9 +50,21 @@ def _whole(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _flag(value: Any) -> Any:
-    words = {"yes": True, "on": True, "no": False, "off": False}
-    return words.get(value.lower(), value) if isinstance(value, str) else value
+class BareWord(str):
+    """One of `FLAG_WORDS`, written with no quotes. It is text, unless its place may take a flag."""
+
+
+def as_flag(value: Any) -> Any:
+    return FLAG_WORDS.get(value.lower(), value) if isinstance(value, str) else value
+
+
+def _with_flags(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_flags(item) for key, item in value.items()}
+    if isinstance(value, list):
+        has_text = any(type(item) is str for item in value)  # as [yes, no, maybe] has
+        return value if has_text else [_with_flags(item) for item in value]
+    return as_flag(value) if isinstance(value, BareWord) else value
 
 
 def _spelt(value: Any) -> Any:
@@ -85,8 +99,11 @@ def _existing_file(value: Any, info: ValidationInfo) -> Path:
 Whole = Annotated[int, BeforeValidator(_whole)]
 """An integer, which may be written as 1e6."""
 
-Flag = Annotated[bool, BeforeValidator(_flag)]
+Flag = Annotated[bool, BeforeValidator(as_flag)]
 """True or false, which may be written as yes or no."""
+
+AnyValue = Annotated[Any, BeforeValidator(_with_flags)]
+"""Whatever was written, with a yes or no that has no quotes around it as true or false."""
 
 Name = Annotated[str, BeforeValidator(_spelt), AfterValidator(_printable)]
 """A user's own word for something. It may look like a number."""

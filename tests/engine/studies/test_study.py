@@ -215,3 +215,14 @@ def test_a_fingerprint_changes_with_what_decides_the_result_and_nothing_else():
     changes = ["rounds=9", "features=polynomial", "policies.linucb.alpha=2", "world.drop=x"]
     different = {fingerprint(), fingerprint(data="x,y\n1,a\n3,b\n"), *map(fingerprint, changes)}
     assert len(different) == 6
+
+
+def test_a_merge_key_hides_no_duplicate_and_may_be_overridden():
+    text = (
+        "world: linear\npolicies:\n- &b {kind: linucb, alpha: 2}\n- {<<: *b, name: x, alpha: 5%s}"
+    )
+    Path("study.yaml").write_text(text % "")
+    assert [each.parameters.alpha for each in load_study("study.yaml").policies] == [2, 5]
+    Path("study.yaml").write_text(text % ", alpha: 6")
+    with pytest.raises(UserError, match=r'line 4: .* duplicate key "alpha"'):
+        load_study("study.yaml")
