@@ -12,38 +12,58 @@ from seedsweep_workloads.compiling import compilable
 from seedsweep_workloads.online.policy import Kernel
 from seedsweep_workloads.policies import random
 
-POLICY = """
-import numpy as np
+PLUG_IN = """
 from seedsweep_workloads.compiling import compilable
-from seedsweep_workloads.online.drivers import Choices, driver
-from seedsweep_workloads.online.policy import Kernel, Problem
+from seedsweep_workloads.online.policy import Kernel
 from seedsweep_workloads.policies import random
+from helper import favourite
 
 @compilable
 def choose(state, x, rng):
-    return {arm}, 1.0
+    return favourite(), 1.0
 
-class Fixed(random.Random):
+class Policy(random.Random):
     def start(self, problem, seed):
         return Kernel(random.State(3), choose, random.learn)
+"""
+HELPER = """
+from seedsweep_workloads.compiling import compilable
+
+@compilable
+def favourite():
+    return {arm}
+"""
+PLAY = """
+import numpy as np
+from seedsweep_workloads.online.drivers import Choices, driver
+from seedsweep_workloads.online.policy import Problem
 
 ones, choices = [np.ones((1, 3))], Choices.blank(1, 1)
-driver(Fixed(), Problem(3, 3, 1), [0]).play(0, ones, ones, choices)
-print("arm", choices.arms.item())
+driver(Policy(), Problem(3, 3, 1), [0]).play(0, ones, ones, choices)
+print(choices.arms.item())
 """
 
 
-def test_a_new_process_loads_the_loop_from_disk_until_the_policy_changes(tmp_path):
-    def run(arm):
-        Path("mine.py").write_text(POLICY.format(arm=arm))
-        env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "NUMBA_DEBUG_CACHE": "1"}
-        command = [sys.executable, "-B", "-c", "import mine"]
-        output = subprocess.run(command, env=env, capture_output=True, text=True, check=True).stdout
-        return "compiled" if "data saved" in output else "loaded", output.splitlines()[-1]
+def in_a_new_process(imports, **variables):
+    env = os.environ | {"NUMBA_CACHE_DIR": "cache", "NUMBA_DEBUG_CACHE": "1"} | variables
+    command = [sys.executable, "-B", "-c", imports + PLAY]
+    return subprocess.run(command, env=env, capture_output=True, text=True, check=True).stdout
 
-    assert run(1) == ("compiled", "arm 1")
-    assert run(1) == ("loaded", "arm 1")
-    assert run(2) == ("compiled", "arm 2")
+
+def test_a_built_in_loop_is_loaded_from_disk_and_each_type_of_processor_has_its_own_files():
+    imports = "from seedsweep_workloads.policies.random import Random as Policy"
+    assert "data saved" in in_a_new_process(imports)
+    assert "data saved" not in in_a_new_process(imports)
+    before = set(Path("cache").rglob("*.nbi"))
+    in_a_new_process(imports, NUMBA_CPU_NAME="generic")
+    assert len(set(Path("cache").rglob("*.nbi")) - before) == len(before) > 0
+
+
+def test_a_plug_in_runs_its_helper_as_that_now_is():
+    Path("mine.py").write_text(PLUG_IN)
+    for arm in "12":
+        Path("helper.py").write_text(HELPER.format(arm=arm))
+        assert in_a_new_process("from mine import Policy").split()[-1] == arm
 
 
 @compilable

@@ -2,12 +2,13 @@
 
 Numba's cache notices a change only in the file of the outermost function, and its index has no
 lock, so two workers that compile different versions of one function can swap them. Here each
-version is named after its source code and argument types, and so has cache files of its own.
+version is named after its source code, its argument types and the processor, and so has cache files
+of its own. Code from outside this package can rest on any file, and is never cached.
 """
 
 import hashlib
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from types import FunctionType
@@ -22,6 +23,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Sums may be reordered, which lets them use vector instructions. NaN keeps its meaning.
 _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
 _UNCACHED: set[object] = set()
+_CACHE_DIR = vars(numba.config)["CACHE_DIR"]
 
 # A policy's loops turn only a few times, so unrolling those of unknown length costs more than it
 # saves. LLVM has one such setting for the whole process.
@@ -62,23 +64,36 @@ def _dispatcher(function: FunctionType, arguments: tuple[Any, ...]) -> Any:
     signature = tuple(numba.typeof(argument) for argument in arguments)
     closed = [cell.cell_contents for cell in function.__closure__ or ()]
     digest = hashlib.sha256(_package_source())
-    digest.update(repr(signature).encode())
+    digest.update(repr((signature, _processor())).encode())
+    is_cached = _UNCACHED.isdisjoint(closed)
     for part in (function, *closed):
         if isinstance(part, FunctionType):
             digest.update(f"{part.__module__}.{part.__qualname__}".encode())
-            digest.update(_module_source(part.__module__))
+            is_cached &= part.__module__.startswith(f"{__package__}.")
         else:
             digest.update(repr(part).encode())
     twin = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
     twin.__qualname__ = f"{function.__name__}_{digest.hexdigest()[:16]}"
     # Without the interpreter's lock, a worker can answer the driver in the middle of a long loop.
-    return numba.njit(signature, cache=_UNCACHED.isdisjoint(closed), nogil=True, **_OPTIONS)(twin)
+    # Users' code around this call has settings of its own.
+    with numba_setting("BOUNDSCHECK", None), numba_setting("CACHE_DIR", _CACHE_DIR):
+        return numba.njit(signature, cache=is_cached, nogil=True, **_OPTIONS)(twin)
 
 
-def _module_source(name: str) -> bytes:
-    """From its loader, since a worker is sent users' modules and may not have their files."""
-    module: Any = sys.modules[name]
-    return bytes(module.__loader__.get_data(module.__file__))
+@contextmanager
+def numba_setting(name: str, value: object) -> Iterator[None]:
+    before = getattr(numba.config, name)
+    setattr(numba.config, name, value)
+    try:
+        yield
+    finally:
+        setattr(numba.config, name, before)
+
+
+def _processor() -> tuple[str, str]:
+    """Machines of several types may share one home folder."""
+    name = getattr(numba.config, "CPU_NAME", None) or llvmlite.binding.get_host_cpu_name()
+    return name, llvmlite.binding.get_host_cpu_features().flatten()
 
 
 @cache
