@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from seedsweep.planning.sources import is_ours
 from seedsweep.studies.classes import is_path
 from seedsweep.studies.entries import Entry
 
@@ -30,7 +31,9 @@ def settings_facts(owner: str, entry: Entry[Any]) -> Facts:
 
     values = parameters.model_dump(mode="json", include=set(filter(counts, keys.values())))
     named = {f"{owner}.{key}": value for key, value in values.items()}
-    return {owner: type(entry.parameters).__qualname__} | named
+    model = type(parameters)
+    module = "" if is_ours(model.__module__) else f"{model.__module__}:"
+    return {owner: entry.origin or module + model.__qualname__} | named
 
 
 def file_facts(inputs: Mapping[str, str]) -> Facts:

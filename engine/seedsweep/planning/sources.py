@@ -13,6 +13,8 @@ from importlib.metadata import PackageNotFoundError, distribution, packages_dist
 from pathlib import Path
 from typing import NamedTuple
 
+from seedsweep.planning.files import file_digest
+
 _OURS = sorted({point.module.partition(".")[0] for point in distribution("seedsweep").entry_points})
 _PLUMBING = {"pyarrow", "pydantic", "pydantic_core", "ruamel", "threadpoolctl"}  # compute nothing
 
@@ -20,6 +22,10 @@ _PLUMBING = {"pyarrow", "pydantic", "pydantic_core", "ruamel", "threadpoolctl"} 
 class Source(NamedTuple):
     path: str
     text: bytes
+
+    @property
+    def is_python(self) -> bool:
+        return self.path.endswith(".py")
 
 
 class _Module(NamedTuple):
@@ -53,8 +59,17 @@ class Sources:
 
     def users_own(self) -> dict[str, Source]:
         """By module, what workers must be sent."""
-        found = self._modules.items()
-        return {name: module.source for name, module in found if module and _top(name) not in _OURS}
+        found = ((name, module.source) for name, module in self._modules.items() if module)
+        return {name: source for name, source in found if source.is_python and not is_ours(name)}
+
+    def pure_python(self) -> frozenset[str]:
+        """The user's modules and packages that can be imported anew: none with a compiled part."""
+        found = {name: module for name, module in self._modules.items() if module}
+        compiled = {_top(name) for name, module in found.items() if not module.source.is_python}
+        names = {name for name in found if not is_ours(name) and _top(name) not in compiled}
+        return frozenset(
+            name.rsplit(".", up)[0] for name in names for up in range(name.count(".") + 1)
+        )
 
     @property
     def libraries(self) -> list[str]:
@@ -76,6 +91,23 @@ class Sources:
         return reached
 
 
+def is_ours(module: str) -> bool:
+    return _top(module) in _OURS
+
+
+def named_modules(texts: Iterable[str]) -> list[str]:
+    """The user's own modules among texts such as `tools.rates` or `tools.rates:decay`."""
+    found = []
+    for text in texts:
+        parts = text.partition(":")[0].split(".")
+        if all(map(str.isidentifier, parts)) and parts[0] not in {*_OURS, *sys.stdlib_module_names}:
+            with suppress(ValueError):  # which a module without a spec raises
+                if _find(parts[0]) and not _is_installed(parts[0]):
+                    names = (".".join(parts[:depth]) for depth in range(1, len(parts) + 1))
+                    found += [name for name in names if _read(name)]
+    return found
+
+
 def installation(libraries: Iterable[str]) -> dict[str, str]:
     """What must be the same in the driver and in a worker."""
     folders = [Path(spec.origin).parent for name in _OURS if (spec := _find(name)) and spec.origin]
@@ -85,9 +117,12 @@ def installation(libraries: Iterable[str]) -> dict[str, str]:
 
 
 def _read(name: str) -> _Module | None:
-    """None for a name that is no Python file, such as that of an imported function."""
-    if not ((spec := _find(name)) and spec.origin and spec.origin.endswith(".py")):
+    """None for a name that is no file, such as that of an imported function."""
+    if not ((spec := _find(name)) and spec.origin and spec.has_location):
         return None
+    if not spec.origin.endswith(".py"):
+        digest = file_digest(Path(spec.origin)) if Path(spec.origin).is_file() else ""
+        return _Module(Source(spec.origin, b""), digest.encode(), set())
     return _analyse(Source(spec.origin, Path(spec.origin).read_bytes()), spec.parent or "")
 
 
@@ -151,9 +186,17 @@ def _versions(libraries: Iterable[str]) -> dict[str, str]:
 @cache
 def _version(library: str) -> str:
     try:
-        return version(library).partition("+")[0]  # PyTorch's processor and GPU builds are alike
+        found = distribution(library)
     except PackageNotFoundError:
         return "none"
+    if library == "torch":  # its builds for processors and for GPUs are alike
+        return found.version.partition("+")[0]
+    if not found.read_text("direct_url.json"):
+        return found.version
+    # Installed from a folder or a repository, its code can change while its version doesn't.
+    code = (file for file in found.files or () if file.suffix in (".py", ".so") and file.hash)
+    hashes = sorted(f"{file} {file.hash and file.hash.value}".encode() for file in code)
+    return f"{found.version} ({_digest(hashes)})"
 
 
 _distributions = cache(packages_distributions)

@@ -41,6 +41,7 @@ class Entry(Generic[S]):
     point: dict[str, Any] = field(default_factory=dict)  # those values
     tune: Axes = field(default_factory=dict)
     candidates: Sequence["Entry[S]"] = ()  # for each point of `tune`; `parameters` has the first
+    origin: str = ""  # the module and name of a class that the study gives by its path
 
     def resolved(self) -> dict[str, Any]:
         """The entry as a study file would have it with every default written out."""
@@ -81,9 +82,11 @@ def read_entries(written: Any, group: str, place: Place) -> list[Entry[Any]]:
     require_key(values, "kind", place)
     fixed = {key: value for key, value in values.items() if key not in _Heading.model_fields}
     heading = place.validate(_Heading, {key: values[key] for key in values if key not in fixed})
+    origin = ""
     if is_path(heading.kind):
         with place.at("kind").blamed():
             named, kind = load_class(heading.kind, place.at("kind").folder)
+        origin = f"{named.module}:{named.name}"
     with place.blamed():
         if is_path(heading.kind):
             model = registry.adopt(group, named)
@@ -95,9 +98,8 @@ def read_entries(written: Any, group: str, place: Place) -> list[Entry[Any]]:
 
     def entry(point: dict[str, Any], elsewhere: dict[str, Keys]) -> Entry[Any]:
         here = replace(place, elsewhere=elsewhere)
-        return Entry(
-            _label(name, point), kind, here.validate(model, fixed | point), here, name, point
-        )
+        parameters = here.validate(model, fixed | point)
+        return Entry(_label(name, point), kind, parameters, here, name, point, origin=origin)
 
     entries = []
     for point, at in _points(heading.grid, (*place.keys, "grid")):

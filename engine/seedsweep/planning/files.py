@@ -1,0 +1,56 @@
+"""The files that a user's parameters name, and what identifies their contents."""
+
+import hashlib
+import itertools
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from pathlib import Path
+
+_MOST_IN_A_FOLDER = 10_000
+
+
+def file_digest(path: Path) -> str:
+    """A file's SHA-256. For a folder, that of its files' names, sizes and times."""
+    if not path.is_dir():
+        status = path.stat()
+        return _sha256(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    listed = [
+        (str(file.relative_to(path)), file.stat().st_size, file.stat().st_mtime_ns)
+        for file in itertools.islice(path.rglob("*"), _MOST_IN_A_FOLDER)
+        if file.is_file() and file.suffix != ".pyc"
+    ]
+    return hashlib.sha256(repr(sorted(listed)).encode()).hexdigest()
+
+
+def file_digests(paths: Iterable[Path]) -> dict[str, str]:
+    return {str(path): file_digest(path) for path in paths if os.access(path, os.R_OK)}
+
+
+@lru_cache(maxsize=1024)
+def _sha256(path: Path, *version: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def texts_in(value: object) -> Iterator[str]:
+    """However deep in lists and mappings."""
+    if isinstance(value, str | Path):
+        yield str(value)
+    elif isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from texts_in(item)
+
+
+def named_files(values: object, folders: Iterable[Path] = ()) -> list[Path]:
+    """The files and folders that any text among the values names, from here or from `folders`.
+
+    A folder that holds one of those places is left out, since results are written there too.
+    """
+    places, found = [Path.cwd(), *folders], []
+    for text, place in itertools.product(texts_in(values), places):
+        path = Path(os.path.normpath(place / os.path.expanduser(text)))  # noqa: PTH111 (never raises)
+        is_there = os.path.isfile(path) or os.path.isdir(path)  # noqa: PTH112, PTH113 (the same)
+        if is_there and not any(each.is_relative_to(path) for each in places):
+            found.append(path)
+    return list(dict.fromkeys(found))
