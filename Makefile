@@ -40,4 +40,5 @@ benchmarks: install
 	$(BIN)/python benchmarks/ranking.py
 	$(BIN)/python benchmarks/sweeps.py
 	$(BIN)/python benchmarks/intervals.py
+	$(BIN)/python benchmarks/logs.py
 	$(BIN)/python benchmarks/vectors.py

@@ -70,9 +70,9 @@ def _reasons(arrangement: Arrangement, plan: Plan, earlier: Manifest) -> dict[st
     for cell, facts in plan.facts.items():
         old = before.get(cell.key)
         if old and arrangement.missing[cell]:
-            inputs = plan.experiments[cell.world].about.inputs | cell.parameters.inputs()
             for reason in (
-                changes(old, facts, inputs) + ["log went from curves to steps"] * wants_steps
+                changes(old, facts, plan.inputs[cell])
+                + ["log went from curves to steps"] * wants_steps
             ):
                 reasons[reason].append(cell.policy)
     return reasons

@@ -184,16 +184,18 @@ def report(folder: str, kind: str, figures: Path | None, **how: Any) -> None:
 @main.command()
 @click.argument("policy")
 @click.option("--set", "changes", multiple=True, metavar="KEY=VALUE", help="One of its parameters.")
-def check(policy: str, changes: tuple[str, ...]) -> None:
+@click.option("--study", metavar="STUDY", help="Try it on this study's world, not on made-up ones.")
+def check(policy: str, changes: tuple[str, ...], study: str | None) -> None:
     """Test POLICY, such as mine.py:Greedy, for valid choices and repeatable results."""
     from seedsweep.checking import outcomes
     from seedsweep.studies.overrides import split_assignment
 
     parameters = dict(split_assignment(change, f"--set {change}") for change in changes)
-    for clause, problem in outcomes(policy, parameters):
+    for clause, problem in outcomes(policy, parameters, study):
         click.echo(f"{'FAILED' if problem else 'ok':6}  {clause}")
         if problem:
-            raise UserError(problem)
+            hint = "\nIf it is made for one world's arms or columns, add --study FILE."
+            raise UserError(problem if study else problem + hint)
 
 
 @main.command()

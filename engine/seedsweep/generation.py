@@ -56,8 +56,8 @@ class _Generation(Experiment):
 
 def plan_generation(study: Study) -> Plan:
     study = replace(study, workload=study.workload.model_copy(update={"log": "curves"}))
-    experiments, pairings = {}, []
-    for world, experiment in zip(study.worlds, prepare(study).values(), strict=True):
+    experiments, pairings, sources = {}, [], Sources()
+    for world, experiment in zip(study.worlds, prepare(study, sources).values(), strict=True):
         with world.place.blamed():
             syntheses = experiment.syntheses()
         experiments[world.label] = _Generation(syntheses, experiment.about)
@@ -67,7 +67,7 @@ def plan_generation(study: Study) -> Plan:
                 part = _Slice(start=start, stop=min(start + size, synthesis.rows))
                 entry: Entry[Policy] = Entry(f"rows from {start + 1:,}", "slice", part, world.place)
                 pairings.append(Pairing(world, features, entry))
-    return plan_cells(study, experiments, Sources(), range(study.seeds), pairings)
+    return plan_cells(study, experiments, sources, range(study.seeds), pairings)
 
 
 def _rows(cell: Cell) -> range:

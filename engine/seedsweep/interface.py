@@ -3,9 +3,12 @@
 The boundary is "run these cells on these seeds, and yield Arrow batches of named tables".
 """
 
+import inspect
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import ClassVar, Literal, NamedTuple
 
 import pyarrow as pa
@@ -13,12 +16,22 @@ import pyarrow as pa
 from seedsweep.devices import CPU, is_gpu_simulated
 from seedsweep.errors import UserError, failure_of, listing, nearest, unknown
 from seedsweep.labels import Key, in_words
-from seedsweep.planning.sources import Sources
+from seedsweep.planning.files import file_digest, file_digests, named_files, texts_in
+from seedsweep.planning.sources import Sources, is_ours, named_modules
 from seedsweep.shipped import shipped_files
 from seedsweep.streams import PREPARATION, TUNING, stream
 from seedsweep.studies.classes import Named
 from seedsweep.studies.document import Document, Place
-from seedsweep.studies.settings import Flag, InputFile, Name, Settings, Several, Whole
+from seedsweep.studies.settings import (
+    AnyValue,
+    Flag,
+    InputFile,
+    Name,
+    Settings,
+    Several,
+    Whole,
+    as_flag,
+)
 from seedsweep.units import count
 
 __all__ = [
@@ -32,6 +45,7 @@ __all__ = [
     "STEPS",
     "TUNING",
     "About",
+    "AnyValue",
     "Cell",
     "Curve",
     "Document",
@@ -57,14 +71,21 @@ __all__ = [
     "Whole",
     "Workload",
     "World",
+    "as_flag",
     "count",
     "failure_of",
+    "file_digest",
+    "file_digests",
     "is_gpu_simulated",
+    "is_ours",
     "listing",
+    "named_files",
+    "named_modules",
     "nearest",
     "replica_row",
     "shipped_files",
     "stream",
+    "texts_in",
     "unknown",
 ]
 
@@ -90,11 +111,24 @@ SLICE = 1 << 20
 class Kind(Settings):
     def modules(self) -> Sequence[str]:
         """Those whose code, with all that they import, decides its results."""
-        return [type(self).__module__]
+        own = type(self).__module__
+        return [own] if is_ours(own) else [own, *named_modules(texts_in(dict(self)))]
 
     def inputs(self) -> dict[str, str]:
         """The SHA-256 of each file that its parameters name, if it doesn't say so in `About`."""
-        return {}
+        if is_ours(type(self).__module__):
+            return {}
+        return file_digests(named_files(dict(self), [Path(inspect.getfile(type(self))).parent]))
+
+    def refuse_uncalled(self, entry: str, *methods: str) -> None:
+        """It runs through its method `entry`, which knows of no `methods` that a subclass adds."""
+        for base in itertools.takewhile(lambda base: entry not in vars(base), type(self).__mro__):
+            if added := [name for name in methods if name in vars(base)]:
+                raise UserError(
+                    f"{base.__name__}.{added[0]} would never be called: the built-in kind that it "
+                    "extends doesn't run through such a method. Write a class that extends none.",
+                    "kind",
+                )
 
 
 class Policy(Kind):
@@ -256,6 +290,17 @@ class Experiment(ABC):
 
     def check(self, seeds: range) -> None:  # noqa: B027 (most worlds suit every seed)
         """Raises a UserError if one of the seeds would give nothing to measure."""
+
+    def inputs(self, cell: Cell) -> dict[str, str]:
+        """The SHA-256 of each file that the policy reads. It may try the policy out to learn them.
+
+        Raises a UserError if the policy's results wouldn't repeat.
+        """
+        return cell.parameters.inputs()
+
+    def contract(self, cell: Cell) -> Iterator[tuple[str, Callable[[], object]]]:
+        """As the policy's, for one that is made for this world alone."""
+        return cell.parameters.contract()
 
     def gpu_modules(self, cell: Cell) -> Sequence[str]:
         """The further code that runs the cell on a GPU. None if it can't run there."""

@@ -30,9 +30,7 @@ def replay_replica(
     plan = _plan(folder, manifest, record)
     cell = next(cell for cell in plan.facts if cell.features == record.features)
     experiment = plan.experiments[cell.world]
-    for change in changes(
-        record.facts, plan.facts[cell], experiment.about.inputs | cell.parameters.inputs()
-    ):
+    for change in changes(record.facts, plan.facts[cell], plan.inputs[cell]):
         yield f"Since the run, {change}."
 
     out = _unused(out, cell, seed)
@@ -53,7 +51,9 @@ def replay_replica(
     stored = read_replicas(folder, manifest).filter(**cell.labels, seed=seed)
     for name, value in metrics.items():
         differs = len(stored) and name in stored.columns and stored[name][0] != value
-        yield f"  {name} {value:.10g}" + (f" (stored: {stored[name][0]:.10g})" if differs else "")
+        yield f"  {name} {_shown(value)}" + (
+            f" (stored: {_shown(stored[name][0])})" if differs else ""
+        )
     if stored.is_empty():
         yield "The folder has no result to compare it with."
     elif stored.select(pl.exclude(*LABELS, "seed")).row(0, named=True) == metrics:
@@ -64,6 +64,10 @@ def replay_replica(
             "type of processor, or code of your own that doesn't repeat itself."
         )
     yield f"Every decision is in {out}"
+
+
+def _shown(value: float | None) -> str:
+    return "none" if value is None else f"{value:.10g}"
 
 
 def _chosen(manifest: Manifest, labels: dict[str, str | None]) -> CellRecord:

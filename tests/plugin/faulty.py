@@ -19,6 +19,9 @@ class Faulty(StackedPolicy):
     gate: str = ""  # the fault `pause` lasts until this file exists
     seconds: float = 1e-6  # the costliest shards run first
 
+    def inputs(self):
+        return {}  # its files decide when it runs, and never what it chooses
+
     def cost(self, problem):
         return Cost(self.seconds, 0)
 

@@ -25,6 +25,7 @@ class Number:
     mean: float = 0.0
     deviation: float = 1.0
     two_valued: bool = False  # then its square only repeats itself and the intercept
+    limits: tuple[float, float] | None = None  # a value beyond them counts as the nearer one
 
     @property
     def width(self) -> int:
@@ -46,13 +47,6 @@ class Category:
 Variable = Number | Category
 
 
-def number_like(name: str, sample: Floats) -> Number:
-    """Scaled as this sample is. If that is constant, it is left as it comes."""
-    if len(distinct := np.unique(sample)) < 2:
-        return Number(name)
-    return Number(name, float(sample.mean()), float(sample.std()), len(distinct) == 2)
-
-
 def encode(variables: Sequence[Variable], values: Mapping[str, NDArray[Any]], rows: int) -> Floats:
     """Raw features, [rows, columns], from numbers and from categories' level indices."""
     raw = np.zeros((rows, 1 + sum(variable.width for variable in variables)))
@@ -61,6 +55,7 @@ def encode(variables: Sequence[Variable], values: Mapping[str, NDArray[Any]], ro
     for variable in variables:
         value = values[variable.name]
         if isinstance(variable, Number):
+            value = np.clip(value, *variable.limits) if variable.limits else value
             raw[:, column] = (value - variable.mean) / variable.deviation
         elif variable.width == 1:
             raw[:, column] = value
@@ -97,6 +92,21 @@ class Expansion:
     def _has_square(self, variable: Variable) -> bool:
         is_continuous = isinstance(variable, Number) and not variable.two_valued
         return self._feature_set == "polynomial" and is_continuous
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """Such as `intercept`, `age`, `city=Oslo` and `age*city=Oslo`."""
+        raw = ["intercept"]
+        for each in self._variables:
+            if isinstance(each, Number):
+                raw.append(each.name)
+            else:
+                raw += [
+                    f"{each.name}={level}" for level in each.levels[len(each.levels) - each.width :]
+                ]
+        if self._feature_set == "raw":
+            return tuple(raw)
+        return tuple(f"{raw[a]}*{raw[b]}" if b else raw[a] for a, b in self.factors)
 
     @cached_property
     def factors(self) -> Integers:

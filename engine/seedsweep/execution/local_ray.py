@@ -16,6 +16,7 @@ import psutil
 
 from seedsweep.errors import UserError
 from seedsweep.execution.shard import ONE_THREAD
+from seedsweep.hashing import FIXED_HASHES
 
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -58,7 +59,7 @@ def require_unconnected() -> None:
 def private_ray(workers: int, scratch: Path, gpus: int = 0) -> Iterator[None]:
     """Starts Ray, with its files in `scratch`, and stops it on leaving."""
     require_unconnected()
-    with mock.patch.dict(os.environ, QUIET | _PRIVATE | ONE_THREAD):
+    with mock.patch.dict(os.environ, QUIET | _PRIVATE | ONE_THREAD | FIXED_HASHES):
         for name in _RUNTIME_ENVIRONMENT:
             os.environ.pop(name, None)
         import ray

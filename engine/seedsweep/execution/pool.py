@@ -15,6 +15,7 @@ from seedsweep.errors import UserError
 from seedsweep.execution.nodes import Nodes
 from seedsweep.execution.queue import Queue
 from seedsweep.execution.shard import Chunk, Failed, Lost, Shard
+from seedsweep.hashing import FIXED_HASHES
 from seedsweep.interface import Experiment, Progress
 from seedsweep.planning.sources import Sources, installation
 
@@ -141,6 +142,8 @@ class Pool:
                 num_gpus=int(device != CPU),
                 memory=int(self._needs.memory.get(device, 0)),
                 max_concurrency=2,
+                # A local Ray's workers inherit it, and have no agent to give it to them.
+                runtime_env={"env_vars": FIXED_HASHES} if self._needs.memory else None,
             ).remote()
             self._starting.add(worker := _Worker(actor, device))
             self._calls[actor.greet.remote(*self._greeting, device)] = worker

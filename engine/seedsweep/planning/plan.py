@@ -8,7 +8,8 @@ from typing import NamedTuple
 from seedsweep import units
 from seedsweep.devices import CPU, is_gpu_simulated
 from seedsweep.errors import UserError
-from seedsweep.interface import Cell, Estimate, Experiment, Policy, World
+from seedsweep.hashing import call_with_fixed_hashes
+from seedsweep.interface import Cell, Estimate, Experiment, Policy, Workload, World
 from seedsweep.planning.facts import Facts, file_facts, fingerprint, settings_facts
 from seedsweep.planning.sources import Sources
 from seedsweep.studies.classes import require_one_meaning
@@ -36,6 +37,7 @@ class Plan:
     estimates: Mapping[Cell, Estimate]  # every cell, in the order of the study
     facts: Mapping[Cell, Facts]
     pairings: Mapping[Cell, Pairing]
+    inputs: Mapping[Cell, Mapping[str, str]]  # the SHA-256 of each file that it rests on
 
     @property
     def replicas(self) -> int:
@@ -57,28 +59,50 @@ class Plan:
 
 def make_plan(study: Study) -> Plan:
     """A policy that is to be tuned has its first candidate's parameters for now."""
-    experiments = prepare(study)
+    sources = Sources()
+    experiments = prepare(study, sources)
     pairings = [
         Pairing(world, features, policy)
         for world in study.worlds
         for features in experiments[world.label].features
         for policy in study.policies
     ]
-    return plan_cells(study, experiments, Sources(), range(study.seeds), pairings)
+    return plan_cells(study, experiments, sources, range(study.seeds), pairings)
 
 
-def prepare(study: Study) -> dict[str, Experiment]:
-    experiments = {}
+def prepare(study: Study, sources: Sources) -> dict[str, Experiment]:
     for world in study.worlds:
         with world.place.blamed():
-            experiments[world.label] = study.workload.prepare(world.parameters)
-            experiments[world.label].check(range(study.seeds))
-            if study.precision and experiments[world.label].about.has_groups:
+            sources.facts(*world.parameters.modules())  # read before the code runs, not after
+    arguments = study.workload, [world.parameters for world in study.worlds]
+    runs_users_code = bool(sources.users_own())
+    outcomes = (
+        call_with_fixed_hashes(_prepared, *arguments) if runs_users_code else _prepared(*arguments)
+    )
+    experiments = {}
+    for world, outcome in zip(study.worlds, outcomes, strict=False):
+        with world.place.blamed():
+            if isinstance(outcome, UserError):
+                raise outcome
+            experiments[world.label] = outcome
+            outcome.check(range(study.seeds))
+            if study.precision and outcome.about.has_groups:
                 raise UserError(
                     "every seed tests the same users, so they limit the precision, and more seeds "
                     "can't reach it. Remove 'precision'."
                 )
     return experiments
+
+
+def _prepared(workload: Workload, worlds: list[World]) -> list[Experiment | UserError]:
+    """As far as the first that is at fault."""
+    outcomes: list[Experiment | UserError] = []
+    try:
+        for world in worlds:
+            outcomes.append(workload.prepare(world))
+    except UserError as error:
+        outcomes.append(error)
+    return outcomes
 
 
 def plan_cells(
@@ -89,8 +113,9 @@ def plan_cells(
     pairings: Iterable[Pairing],
 ) -> Plan:
     """Refuses a cell that wouldn't fit in memory."""
-    estimates, facts, origins = {}, {}, {}
+    estimates, facts, origins, inputs = {}, {}, {}, {}
     world_modules = {world.label: world.parameters.modules() for world in study.worlds}
+    world_inputs = {world.label: world.parameters.inputs() for world in study.worlds}
     for pairing in pairings:
         world, features, policy = pairing
         experiment = experiments[world.label]
@@ -98,17 +123,20 @@ def plan_cells(
         more = experiment.gpu_modules(cell) if study.device != CPU else ()
         cell = replace(cell, device=study.device if more else CPU)
         device = f"simulated {cell.device}" if more and is_gpu_simulated() else cell.device
+        code = sources.facts(*world_modules[world.label], *policy.parameters.modules(), *more)
+        with policy.place.blamed():
+            files = experiment.about.inputs | world_inputs[world.label] | experiment.inputs(cell)
         known = (
             settings_facts("world", world)
-            | file_facts(experiment.about.inputs | policy.parameters.inputs())
+            | file_facts(files)
             | {"features": features, "device": device, **experiment.facts}
             | settings_facts("policy", policy)
-            | sources.facts(*world_modules[world.label], *policy.parameters.modules(), *more)
+            | code
         )
         cell = replace(
             cell, fingerprint=fingerprint(known), logs_steps=study.workload.log == "steps"
         )
-        origins[cell] = pairing
+        origins[cell], inputs[cell] = pairing, files
         with policy.place.blamed():
             estimates[cell], facts[cell] = experiment.estimate(cell), known
         if (memory := estimates[cell].memory) > MAX_REPLICA_MEMORY:
@@ -117,7 +145,7 @@ def plan_cells(
                 f"and the limit is {units.size(MAX_REPLICA_MEMORY)}. {experiment.remedy}"
             )
     require_one_meaning(sources.users_own())
-    return Plan(study, experiments, sources, seeds, estimates, facts, origins)
+    return Plan(study, experiments, sources, seeds, estimates, facts, origins, inputs)
 
 
 def require_memory(plan: Plan, workers: int) -> None:

@@ -11,7 +11,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import seedsweep
-from harness import fill, plan_of, read_table, simulate, tables_of, write_study
+from harness import fill, plan_of, play, read_table, simulate, tables_of, write_study
 from harness import seedsweep as command
 from seedsweep.errors import UserError
 from seedsweep.execution.shard import Shard
@@ -62,13 +62,7 @@ class FastCareless(Careless):
 
 class Unseeded(Means):
     def choose(self, context):
-        return np.random.default_rng().integers(2)
-
-class Sharing(Means):
-    turns = [0]
-    def choose(self, context):
-        self.turns[0] += 1
-        return self.turns[0] // 7 % 2
+        return random.Random().randrange(2)
 
 class Hasty(Means):
     def choose(self, context):
@@ -193,7 +187,6 @@ def test_learn_is_told_what_followed_if_it_asks(mine):
     ("name", "message"),
     [
         ("Unseeded", "repeats itself .* part ways in round"),
-        ("Sharing", "keep no state in the class"),
         ("Hasty", "late feedback in batches: AssertionError .round 10.\n.*mine.py"),
         ("Counting", "Counting can't be compiled. .* only in place"),
         ("Rounding", "Rounding.choose returns float64"),
@@ -240,7 +233,8 @@ def test_only_what_rests_on_an_edited_file_runs_again(mine, tmp_path):
     fill("out", plan := plan_of(**study))
     sent = pickle.dumps(list(plan.estimates)[2].parameters)
     Path("arm.txt").write_text("2")
-    assert pickle.loads(sent).instance().arm == 1  # a worker gets what was fingerprinted
+    arms = play(pickle.loads(sent), np.ones((1, 1)), np.ones((1, 3))).arms
+    assert arms.tolist() == [1]  # a worker gets what was fingerprinted
     assert {cell.policy for cell, _ in fill("out", plan_of(**study))} == {"FromFile"}
     Path("mine.py").write_text(CODE.replace("return self.arm\n", "return self.arm*2\n"))
     assert {cell.policy for cell, _ in fill("out", plan_of(**study))} == {"Means", "FromFile"}

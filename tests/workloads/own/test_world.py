@@ -60,7 +60,7 @@ def test_a_class_draws_the_rounds_and_seedsweep_scales_them_and_draws_the_clicks
     environment = experiment_of(mine("Coins"), 4000).environments["raw"]
     (raw, rewards, _), (again, _, _) = (next(environment.blocks(3, 4000)) for _ in range(2))
     assert np.array_equal(raw, again)
-    assert (*raw.mean(axis=0), raw[:, 1].std()) == pytest.approx((1, 0, 7, 1), abs=0.07)
+    assert (*raw.mean(axis=0), raw[:, 1].std()) == pytest.approx((1, 0, 1, 1), abs=0.07)
     assert rewards.mean(axis=0) == pytest.approx([0.3, 0.7], abs=0.03)
 
     study = {"rounds": 4000, "seeds": 1, "policies": ["random"], "log": "steps"}
@@ -136,7 +136,11 @@ def test_a_time_limit_is_no_end_and_no_step_leads_into_the_next_episode(mine):
     )
     environment, expansion = experiment.environments["raw"], experiment.expansions["raw"]
     assert (environment.arms, expansion.width) == (["-1", "0"], 1 + 2 + 4)
-    list(environment.play([Entrant(spy, None, expansion)], range(1), 8))
+    list(
+        environment.play(
+            [Entrant(spy, environment.problem(expansion.width, 8), expansion)], range(1), 8
+        )
+    )
     assert spy.told[3:] == [
         (2, 2, 0, False),
         (2, 3, 0, False),

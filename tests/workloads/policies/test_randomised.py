@@ -90,10 +90,12 @@ def test_sampled_scores_have_the_textbooks_posterior(kind, parameters):
 
 
 @pytest.mark.parametrize("kind", ["thompson", "exp3", "logistic_ts"])
-def test_a_policy_for_clicks_refuses_other_rewards(kind):
-    contexts, rewards = random_problem(0, 5, 2, 2)
-    with pytest.raises(ValueError, match="rewards from 0 to 1"):
-        play(registry.load(GROUP, kind)(), contexts, rewards + 1)
+def test_a_policy_for_shares_takes_a_reward_beyond_the_range_for_its_end(kind):
+    policy, (contexts, rewards) = registry.load(GROUP, kind)(), random_problem(0, 200, 2, 3)
+    wide = 3 * rewards - 1
+    assert np.array_equal(
+        play(policy, contexts, wide).arms, play(policy, contexts, wide.clip(0, 1)).arms
+    )
 
 
 @pytest.mark.parametrize("kind", [kind for kind in registry.kinds(GROUP) if kind != "faulty"])

@@ -140,10 +140,10 @@ def test_case_can_tell_levels_apart():
 
 
 def test_a_missing_number_can_be_filled_with_the_mean_and_flagged():
-    data = read("x,mode\n1,a\n,b\n3,a\n", missing="mean")
-    spread = (2 / 3) ** 0.5
-    expected = [[1, -1 / spread, 0], [1, 0, 1], [1, 1 / spread, 0]]
-    assert encode(data.variables, data.values, 3) == pytest.approx(np.array(expected))
+    data = read("x,mode\n1,a\n,b\n3,a\n2,b\n", missing="mean")
+    spread = (2 / 4) ** 0.5
+    expected = [[1, -1 / spread, 0], [1, 0, 1], [1, 1 / spread, 0], [1, 0, 0]]
+    assert encode(data.variables, data.values, 4) == pytest.approx(np.array(expected))
 
 
 def test_an_exported_index_is_no_feature():

@@ -110,7 +110,9 @@ def test_an_episodes_regret_is_the_return_that_it_lost():
 def test_a_transition_never_leads_to_the_next_users_first_state():
     policy = Scripted(arms=[1] * 15)
     walk = walk_of(policy, Engagement().process(), [3], 500)
-    context, _, reward, _, following, terminal = map(np.concatenate, zip(*policy.told, strict=True))
+    context, _, reward, _, following, terminal = map(
+        np.concatenate, zip(*(step[:6] for step in policy.told), strict=True)
+    )
     assert np.array_equal(context.argmax(axis=1), walk.states[0])
     assert np.array_equal(reward, walk.rewards[0])
     assert np.array_equal(terminal, walk.ends[0])

@@ -18,6 +18,7 @@ def encode(variables: Sequence[Variable], values: Mapping[str, Tensor], rows: to
     for variable in variables:
         value = values[variable.name][..., None]
         if isinstance(variable, Number):
+            value = value.clamp(*variable.limits) if variable.limits else value
             parts.append((value.double() - variable.mean) / variable.deviation)
         else:
             last = len(variable.levels)

@@ -35,7 +35,7 @@ def play(
     for card, own in zip(cards, sums, strict=True):
         card.sums = own
     for index, (contexts, rewards, expected) in enumerate(feed(world, expansion, seeds, rounds)):
-        arms, probabilities = player.play(index, contexts, rewards)
+        arms, probabilities = player.play(index, contexts, problem.reward_scale(rewards))
         paid, due = (values.gather(2, arms[..., None])[..., 0] for values in (rewards, expected))
         regret = expected.amax(dim=2) - due
         scores = torch.stack([paid, regret, (regret == 0).double()], dim=1)

@@ -38,6 +38,7 @@ class _Walker(Walker):
         contexts = np.pad(contexts, [(0, 1), (0, learner.width - problem.dim)])
         self._contexts = sent(contexts.astype(np.float32))
         self._clicks, self._moves = sent(process.clicks), sent(process.moves.cumsum(axis=-1))
+        self._reward_scale = problem.reward_scale
         rounds = min(BLOCK, problem.rounds)
         self._luck = learner.zeros(rounds, 2, torch.float64)
         self._coming = learner.zeros(rounds, 1, torch.int64)
@@ -66,7 +67,11 @@ class _Walker(Walker):
         record = state, arm, probability, click, ends
         self._walk.index_copy_(1, t, torch.cat([each.double() for each in record], dim=2))
         self._learner.remember(
-            context, arm, click.float(), self._contexts[following[..., 0]], ~ends
+            context,
+            arm,
+            self._reward_scale(click.float()),
+            self._contexts[following[..., 0]],
+            ~ends,
         )
         state.copy_(torch.where(ends, self._coming.gather(1, self._begun), following))
         self._begun.add_(ends)

@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from seedsweep.interface import PREPARATION, stream
-from seedsweep_workloads.online.drivers import Choices, driver
+from seedsweep_workloads.online.drivers import NO_PROBABILITY, Choices, driver
 from seedsweep_workloads.online.policy import OnlinePolicy, Problem
+from seedsweep_workloads.online.rows import Values, rows_at
+from seedsweep_workloads.own.trial import ADVICE
 
 _ROUNDS = 300
 _USUAL = Problem(arms=4, dim=5, rounds=_ROUNDS)
@@ -20,18 +22,19 @@ def clauses(policy: OnlinePolicy) -> Iterator[tuple[str, Callable[[], object]]]:
         signal = contexts @ rng.standard_normal((problem.dim, problem.arms))
         rewards = paid * (signal > rng.logistic(size=signal.shape))
         choices = Choices.blank(1, _ROUNDS)
-        driver(policy, problem, [seed]).play(0, [contexts], [rewards * 1.0], choices)
+        names = ["intercept", *(f"x{number}" for number in range(1, problem.dim))]
+        columns = {name: Values(contexts[:, place]) for place, name in enumerate(names) if place}
+        rows = list(rows_at(columns, np.arange(_ROUNDS))) if policy.wants_rows else ()
+        started = driver(policy, problem._replace(columns=names), [seed])
+        started.play(0, [contexts], [rewards * 1.0], choices, rows)
         if np.any((choices.probabilities <= 0) | (choices.probabilities > 1 + 1e-9)):
-            raise ValueError("it gave a probability that is not above 0 and at most 1")
+            raise ValueError(NO_PROBABILITY)
         return choices
 
     def repeats_itself() -> None:
         first, _, again = play(_USUAL), play(_USUAL, seed=1), play(_USUAL)
         if len(differ := np.flatnonzero(first.arms != again.arms)):
-            raise ValueError(
-                f"two runs of one seed part ways in round {differ[0] + 1}. Draw only from the "
-                "`rng` that it is given, and keep no state in the class or the module"
-            )
+            raise ValueError(f"two runs of one seed part ways in round {differ[0] + 1}. {ADVICE}")
 
     yield "chooses arms that exist", lambda: play(_USUAL)
     yield "repeats itself under one seed, whatever ran before", repeats_itself

@@ -1,27 +1,31 @@
 """The loops of a one-step world, which feed blocks to a policy and keep the other arms' rewards."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
 from seedsweep.interface import stream
 from seedsweep_workloads.arrays import Floats, Integers, frozen
-from seedsweep_workloads.compiling import compiled
+from seedsweep_workloads.compiling import compilable, compiled
 from seedsweep_workloads.online.backlog import Backlog, add, empty_backlog, slot
 from seedsweep_workloads.online.environment import BLOCK
 from seedsweep_workloads.online.policy import (
     CompiledPolicy,
     OnlinePolicy,
     Problem,
+    RowAgents,
     StackedPolicy,
     Transition,
 )
+from seedsweep_workloads.online.rows import Row
 
 NO_SUCH_ARM = "the policy chose an arm that doesn't exist"
+NO_PROBABILITY = "the policy gave a probability that is not above 0 and at most 1"
 
 
 class Choices(NamedTuple):
@@ -33,6 +37,15 @@ class Choices(NamedTuple):
     @classmethod
     def blank(cls, replicas: int, rounds: int) -> Self:
         return cls(np.full((replicas, rounds), -1), np.empty((replicas, rounds)))
+
+
+@compilable
+def require_valid(arm: int, probability: float, arms: int) -> None:
+    """A policy that has no probability to give gives NaN."""
+    if not 0 <= arm < arms:
+        raise ValueError(NO_SUCH_ARM)
+    if probability <= 0 or probability > 1 + 1e-9:
+        raise ValueError(NO_PROBABILITY)
 
 
 def rounds_played(arms: Integers) -> int:
@@ -55,8 +68,18 @@ class CompiledDriver:
         self._policy = policy
         self._replicas = [(s, policy.start(problem, s), empty_backlog(problem)) for s in seeds]
 
-    def play(self, block: int, contexts: list[Floats], rewards: list[Floats], out: Choices) -> None:
-        """Takes each replica's contexts, [rounds, dim], and rewards, [rounds, arms]."""
+    def play(
+        self,
+        block: int,
+        contexts: list[Floats],
+        rewards: list[Floats],
+        out: Choices,
+        rows: Sequence[Row] = (),
+    ) -> None:
+        """Takes each replica's contexts, [rounds, dim], and rewards, [rounds, arms].
+
+        `rows` are for a policy that wants them, which a compiled one never does.
+        """
         for (seed, kernel, backlog), x, r, *own in zip(
             self._replicas, contexts, rewards, *out, strict=True
         ):
@@ -86,8 +109,7 @@ def _loop(
         for t in range(len(contexts)):
             context = contexts[t]
             arm, probability = choose(state, context, rng)
-            if not 0 <= arm < rewards.shape[1]:
-                raise ValueError(NO_SUCH_ARM)
+            require_valid(arm, probability, rewards.shape[1])
             reward = rewards[t, arm]
             if is_late:
                 if not math.isnan(reward):
@@ -106,8 +128,16 @@ class StackedDriver:
     def __init__(self, policy: StackedPolicy, problem: Problem, seeds: Sequence[int]) -> None:
         self._policy, self._seed, self._agents = policy, seeds[0], policy.start(problem, seeds)
         self._backlog = empty_backlog(problem, len(seeds))
+        self._rows: deque[Row] = deque()  # of the rounds that are still to be learnt
 
-    def play(self, block: int, contexts: list[Floats], rewards: list[Floats], out: Choices) -> None:
+    def play(
+        self,
+        block: int,
+        contexts: list[Floats],
+        rewards: list[Floats],
+        out: Choices,
+        rows: Sequence[Row] = (),
+    ) -> None:
         x, r = frozen(np.stack(contexts, axis=1)), np.stack(rewards, axis=1)
         rounds, replicas, arm_count = r.shape
         (arms, probabilities), backlog = out, self._backlog
@@ -115,13 +145,20 @@ class StackedDriver:
         each, terminal = np.arange(replicas), np.ones(replicas, bool)
         with playing(self._policy, self._seed, block, arms[0]):
             for t in range(rounds):
+                if rows:
+                    cast(RowAgents, self._agents).show(rows[t])
                 arm, probability = self._agents.choose(x[t])
                 if arm.min() < 0 or arm.max() >= arm_count:
                     raise ValueError(NO_SUCH_ARM)
                 told: Any = x[t], arm, r[t, each, arm], probability
                 if not math.isnan(told[2][0]):  # a world with such rounds has no stacks
-                    for context, *rest in _due(backlog, told) if len(backlog.arms) > 1 else [told]:
-                        self._agents.learn(Transition._make([context, *rest, context, terminal]))
+                    self._rows.extend(rows[t : t + 1])
+                    for due in _due(backlog, told) if len(backlog.arms) > 1 else [told]:
+                        context, chosen, reward, chance = due
+                        row = self._rows.popleft() if rows else None
+                        self._agents.learn(
+                            Transition(context, chosen, reward, chance, context, terminal, row=row)
+                        )
                 arms[:, t], probabilities[:, t] = arm, probability
 
 

@@ -1,11 +1,12 @@
 """What every online world provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from seedsweep_workloads.features import Expansion, Variable
 from seedsweep_workloads.online.policy import OnlinePolicy, Problem
+from seedsweep_workloads.online.rewards import RewardRange
 
 BLOCK = 4096
 """Rounds in a block. Random streams are keyed by block, so changing this changes results."""
@@ -52,9 +53,12 @@ class Environment(ABC):
     step_bytes: float  # the rough size of a round in the step log
     seed_bytes = 0  # the memory that it holds for each seed, besides a block
     stacks = True  # whether several replicas can step together
+    own_files: Mapping[str, str] = {}  # the SHA-256 of each that a user's world reads by itself
+    has_episodes = False
+    reward_range = RewardRange()
 
     def problem(self, dim: int, rounds: int) -> Problem:
-        return Problem(len(self.arms), dim, rounds)
+        return Problem(len(self.arms), dim, rounds, has_episodes=self.has_episodes)
 
     def gpu_path(self, policy: OnlinePolicy, problem: Problem) -> GpuPath | None:
         return None

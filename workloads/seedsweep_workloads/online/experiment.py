@@ -1,14 +1,18 @@
 """Running online cells."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
 import pyarrow as pa
 
 from seedsweep.interface import (
     CPU,
     CURVES,
+    PREPARATION,
     STEPS,
     About,
     Cell,
@@ -17,16 +21,18 @@ from seedsweep.interface import (
     Progress,
     Rows,
     Synthesis,
+    file_digests,
     replica_row,
 )
 from seedsweep_workloads.features import Expansion
 from seedsweep_workloads.online.environment import BLOCK, Entrant, Environment, GpuPath
-from seedsweep_workloads.online.policy import OnlinePolicy
+from seedsweep_workloads.online.policy import OnlinePolicy, Trial
 from seedsweep_workloads.online.scorecard import CURVE_POINTS
 from seedsweep_workloads.online.synthesis import Rounds, SyntheticEnvironment
 from seedsweep_workloads.stacks import gpu_stack
 
 _STACK_MEMORY = 400e6
+_TRIAL_SECONDS, _CHECKED_ROUNDS = 0.3, 300
 
 
 @dataclass
@@ -40,6 +46,29 @@ class OnlineExperiment(Experiment):
 
     def __post_init__(self) -> None:
         self.features, self.facts = list(self.expansions), {"rounds": self.rounds}
+        self._trials: dict[tuple[str, type, str], Trial] = {}  # by features and policy
+        self._round_seconds: dict[tuple[str, str], float] = {}  # by features and label
+        self._own_files: dict[tuple[str, str], Mapping[str, str]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_trials": {}}  # users' classes can't be pickled by name
+
+    def inputs(self, cell: Cell) -> dict[str, str]:
+        policy, problem, _ = self._entrant(cell)
+        if not policy.is_users:
+            return policy.inputs()
+        if (key := (cell.features, type(policy), repr(policy))) not in self._trials:
+            is_first = all(key[:2] != other[:2] for other in self._trials)  # of its grid
+            seconds = _TRIAL_SECONDS if is_first else 0
+            self._trials[key] = policy.try_out(partial(self._rehearse, cell), problem, seconds)
+        label = cell.features, cell.policy
+        self._round_seconds[label], self._own_files[label] = self._trials[key]
+        return policy.inputs() | dict(self._own_files[label])
+
+    def contract(self, cell: Cell) -> Iterator[tuple[str, Callable[[], object]]]:
+        policy = self._entrant(cell).policy
+        yield "chooses arms that exist", partial(self._rehearse, cell, policy, _CHECKED_ROUNDS)
+        yield "repeats itself under one seed, whatever ran before", partial(self.inputs, cell)
 
     def check(self, seeds: range) -> None:
         self.environments[self.features[0]].check(seeds)
@@ -62,6 +91,7 @@ class OnlineExperiment(Experiment):
 
         # The constants are as measured on the shipped worlds.
         step_seconds = cost.seconds + environment.seconds + 1e-9 * problem.dim
+        step_seconds = max(step_seconds, self._round_seconds.get((cell.features, cell.policy), 0))
         seconds = 8e-4 + self.rounds * (step_seconds + 2e-7 * cell.logs_steps)
         disk = 40.0 + 10 * min(self.rounds, CURVE_POINTS)
         disk += cell.logs_steps * self.rounds * environment.step_bytes
@@ -79,14 +109,24 @@ class OnlineExperiment(Experiment):
         return Estimate(seconds, memory, disk, stack, alone=policy.is_users)
 
     def run(self, cells: Sequence[Cell], seeds: range) -> Iterator[Rows | Progress]:
-        sharing: dict[Environment, list[Cell]] = {}
+        sharing: dict[tuple[Environment, Cell | None], list[Cell]] = {}
         for cell in cells:
-            sharing.setdefault(self.environments[cell.features], []).append(cell)
+            apart = (
+                cell if self._entrant(cell).policy.is_users else None
+            )  # it may share its modules
+            sharing.setdefault((self.environments[cell.features], apart), []).append(cell)
         total = len(cells) * len(seeds) * self.rounds
-        for environment, group in sharing.items():
+        for (environment, _), group in sharing.items():
             stack = min(self.estimate(cell).stack for cell in group)
             for start in range(0, len(seeds), stack):
                 yield from self._play(environment, group, seeds[start : start + stack], total)
+            _require_unchanged(environment.own_files)
+            _require_unchanged(self._own_files.get((group[0].features, group[0].policy), {}))
+
+    def _rehearse(self, cell: Cell, policy: OnlinePolicy, rounds: int) -> None:
+        entrant, seeds = self._entrant(cell)._replace(policy=policy), range(PREPARATION, 0)
+        for _ in self.environments[cell.features].play([entrant], seeds, min(rounds, self.rounds)):
+            pass
 
     def _play(
         self, environment: Environment, cells: Sequence[Cell], seeds: range, total: int
@@ -116,7 +156,21 @@ class OnlineExperiment(Experiment):
         return self.environments[cell.features].gpu_path(policy, problem)
 
     def _entrant(self, cell: Cell) -> Entrant:
-        assert isinstance(cell.parameters, OnlinePolicy)
-        expansion = self.expansions[cell.features]
-        problem = self.environments[cell.features].problem(expansion.width, self.rounds)
-        return Entrant(cell.parameters, problem, expansion)
+        policy = cell.parameters
+        assert isinstance(policy, OnlinePolicy)
+        environment, expansion = self.environments[cell.features], self.expansions[cell.features]
+        problem = environment.problem(expansion.width, self.rounds)
+        if policy.is_users:  # it gets rewards in the user's units
+            return Entrant(policy, problem._replace(columns=expansion.names), expansion)
+        # A policy that needs shares looks no further than a round, so a shift can't mislead it.
+        scale = environment.reward_range.scale(policy.needs_shares or not problem.has_episodes)
+        return Entrant(policy, problem._replace(reward_scale=scale), expansion)
+
+
+def _require_unchanged(files: Mapping[str, str]) -> None:
+    """Users' code reads these where they are, so an edit would go under the old fingerprint."""
+    for path, digest in file_digests(map(Path, files)).items():
+        if digest != files[path]:
+            raise RuntimeError(
+                f"{path} has changed since the run began. Run the same command again"
+            )

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from seedsweep.interface import RESAMPLED, Curve, Metric, stream
+from seedsweep.interface import RESAMPLED, Curve, Metric
 from seedsweep_workloads.arrays import Floats
 from seedsweep_workloads.online.drivers import Choices, rounds_played
-from seedsweep_workloads.online.environment import BLOCK
 
 METRICS = (
     Metric("reward", "higher", "mean over the matched events", headline=True, is_resampled=True),
@@ -22,17 +21,18 @@ _WINDOWS = 10  # few events match, so more would be mostly noise
 
 
 class Matches:
-    def __init__(self, seed: int, rounds: int, arms: Sequence[str]) -> None:
-        self._seed, self._rounds, self._arms, self._played = seed, rounds, arms, 0
+    def __init__(self, rounds: int, arms: Sequence[str], weights: Floats, stretch: float) -> None:
+        """`weights` resample the events, and `stretch` multiplies what that does to a mean."""
+        self._rounds, self._arms, self._played = rounds, arms, 0
+        self._weights, self._stretch = weights, stretch
         self._found: list[Floats] = []  # for each block: rounds, rewards and weights
 
     def record(self, rewards: Floats, expected: Floats, choices: Choices) -> None:
         rounds = self.latest_rounds = rounds_played(choices.arms)
         paid = rewards[np.arange(rounds), choices.arms[:rounds]]
         rows = np.flatnonzero(~np.isnan(paid))
-        # Rubin's (1981) bootstrap. Under one seed, an event has the same weight for every policy.
-        weights = stream(self._seed, "weights", self._played // BLOCK).exponential(size=rounds)
-        self._found.append(np.stack([self._played + rows + 1, paid[rows], weights[rows]]))
+        events = self._played + rows
+        self._found.append(np.stack([events + 1, paid[rows], self._weights[events]]))
         self._choices = Choices(choices.arms[rows], choices.probabilities[rows])
         self._played += rounds
 
@@ -58,5 +58,6 @@ class Matches:
         found = {}
         for name, first in ("reward", 0), ("final_reward", len(rewards) * 9 // 10):
             found[name] = rewards[first:].mean()
-            found[name + RESAMPLED] = np.average(rewards[first:], weights=weights[first:])
+            moved = np.average(rewards[first:] - found[name], weights=weights[first:])
+            found[name + RESAMPLED] = found[name] + self._stretch * moved
         return found | {"matched": len(rewards)}

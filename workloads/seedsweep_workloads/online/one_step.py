@@ -1,7 +1,7 @@
 """Worlds that no choice changes: a seed's rounds are made once, and every cell plays them."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from seedsweep_workloads.online.environment import (
     error_of,
 )
 from seedsweep_workloads.online.policy import OnlinePolicy, Problem
+from seedsweep_workloads.online.rows import Row
 from seedsweep_workloads.online.scorecard import Recorder, Scorecard
 
 
@@ -71,8 +72,11 @@ class OneStepEnvironment(Environment):
     gpu_room: ClassVar[float] = 1.3  # see `GpuPath`
 
     @abstractmethod
-    def blocks(self, seed: int, rounds: int) -> Iterator[Block]:
+    def blocks_with_rows(self, seed: int, rounds: int) -> Iterator[tuple[Block, Iterable[Row]]]:
         """Blocks of the sizes in `block_sizes`. More rounds extend them, and change none."""
+
+    def blocks(self, seed: int, rounds: int) -> Iterator[Block]:
+        return (block for block, _ in self.blocks_with_rows(seed, rounds))
 
     def card(self, seed: int, rounds: int) -> Recorder:
         return Scorecard(rounds, self.arms)
@@ -92,17 +96,27 @@ class OneStepEnvironment(Environment):
     def play(self, entrants: Sequence[Entrant], seeds: range, rounds: int) -> Played:
         drivers = [driver(policy, problem, seeds) for policy, problem, _ in entrants]
         cards = [[self.card(seed, rounds) for seed in seeds] for _ in entrants]
-        worlds = [self.blocks(seed, rounds) for seed in seeds]
+        wants_rows = any(entrant.policy.wants_rows for entrant in entrants)
+        worlds = [
+            self.blocks_with_rows(seed, rounds)
+            if wants_rows
+            else ((block, ()) for block in self.blocks(seed, rounds))
+            for seed in seeds
+        ]
         for index, drawn in enumerate(zip(*worlds, strict=True)):
             blocks = [
-                self.production.shifted(*each, index) for each in zip(drawn, seeds, strict=True)
+                self.production.shifted(block, seed, index)
+                for (block, _), seed in zip(drawn, seeds, strict=True)
             ]
-            rewards = [block.rewards for block in blocks]
+            rows = list(drawn[0][1])  # a policy that wants them has no stack
             for expansion in dict.fromkeys(entrant.expansion for entrant in entrants):
                 contexts = [expansion(block.raw) for block in blocks]
                 for place in (p for p, each in enumerate(entrants) if each.expansion is expansion):
+                    policy, problem, _ = entrants[place]
+                    rewards = [problem.reward_scale(block.rewards) for block in blocks]
                     choices = Choices.blank(len(seeds), len(rewards[0]))
-                    error = error_of(drivers[place].play, index, contexts, rewards, choices)
+                    shown = rows if policy.wants_rows else ()
+                    error = error_of(drivers[place].play, index, contexts, rewards, choices, shown)
                     for card, block, *own in zip(cards[place], blocks, *choices, strict=True):
                         card.record(block.rewards, block.expected, Choices(*own))
                     yield place, cards[place]

@@ -18,6 +18,7 @@ from seedsweep_workloads.online.environment import (
 )
 from seedsweep_workloads.online.policy import OnlinePolicy, Problem
 from seedsweep_workloads.online.returns import EpisodeScorecard, Walk
+from seedsweep_workloads.online.rows import Row
 from seedsweep_workloads.online.walks import Walker, walker_of
 from seedsweep_workloads.policies.ties import TOLERANCE
 
@@ -33,7 +34,9 @@ class Process(Environment):
     arrivals: Floats  # [states]: where an episode starts
     clicks: Floats  # [states, arms]: the chance of a reward of 1
     moves: Floats  # [states, arms, clicked or not, states]: what is left over ends the episode
+    rows: Sequence[Row] = ()  # of each state
 
+    has_episodes = True
     seconds = 5e-8
     step_bytes = 3
 

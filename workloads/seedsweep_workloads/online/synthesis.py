@@ -1,7 +1,7 @@
 """One-step worlds that make their rounds up, and those rounds as a table."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import pyarrow as pa
 from seedsweep.interface import PREPARATION, Synthesis, UserError
 from seedsweep_workloads.online.environment import BLOCK, block_sizes
 from seedsweep_workloads.online.one_step import Block, OneStepEnvironment
+from seedsweep_workloads.online.rows import Row
 
 
 class SyntheticEnvironment(OneStepEnvironment):
@@ -24,6 +25,12 @@ class SyntheticEnvironment(OneStepEnvironment):
 
     def blocks(self, seed: int, rounds: int) -> Iterator[Block]:
         return (self.block(seed, index, size) for index, size in enumerate(block_sizes(rounds)))
+
+    def blocks_with_rows(self, seed: int, rounds: int) -> Iterator[tuple[Block, Iterable[Row]]]:
+        for index, size in enumerate(block_sizes(rounds)):
+            block, columns = self.with_columns(seed, index, size)
+            visible = pa.table({each.name: columns[each.name] for each in self.variables})
+            yield block, visible.to_pylist() or [{}] * size
 
 
 class Rounds(Synthesis):

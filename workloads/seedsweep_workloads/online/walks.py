@@ -3,19 +3,20 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
 from seedsweep.interface import stream
 from seedsweep_workloads.arrays import Floats, Integers, frozen
 from seedsweep_workloads.compiling import compilable, compiled
-from seedsweep_workloads.online.drivers import NO_SUCH_ARM, playing
+from seedsweep_workloads.online.drivers import playing, require_valid
 from seedsweep_workloads.online.environment import BLOCK, block_sizes
 from seedsweep_workloads.online.policy import (
     CompiledPolicy,
     OnlinePolicy,
     Problem,
+    RowAgents,
     StackedPolicy,
     Transition,
 )
@@ -96,12 +97,14 @@ class _Compiled(Walker):
         super().__init__(seeds, process)
         self._policy, self._contexts = policy, frozen(contexts)
         self._kernels = [policy.start(problem, seed) for seed in seeds]
+        self._learnt = problem.reward_scale(np.array([0.0, 1.0]))  # of no click, and of one
 
     def _play(self, block: int, world: Draws, walk: Walk) -> None:
         for replica, (seed, kernel) in enumerate(zip(self._seeds, self._kernels, strict=True)):
-            loop, rng = _loop(kernel.choose, kernel.learn), stream(seed, "policy", block)
+            loop = _loop(kernel.choose, kernel.learn, self._policy.looks_ahead)
+            rng = stream(seed, "policy", block)
             with playing(self._policy, seed, block, walk.arms[replica]):
-                loop(kernel.state, self._contexts, world, walk, replica, rng)
+                loop(kernel.state, self._contexts, self._learnt, world, walk, replica, rng)
 
 
 class _Stacked(Walker):
@@ -115,24 +118,28 @@ class _Stacked(Walker):
     ) -> None:
         super().__init__(seeds, process)
         self._policy, self._contexts = policy, frozen(contexts)
-        self._agents = policy.start(problem, seeds)
+        self._agents, self._reward_scale = policy.start(problem, seeds), problem.reward_scale
 
     def _play(self, block: int, world: Draws, walk: Walk) -> None:
+        row, wants_rows = None, self._policy.wants_rows
         with playing(self._policy, self._seeds[0], block, walk.arms[0]):
             for t in range(walk.arms.shape[1]):
                 context = self._contexts[world.state]
+                if wants_rows:
+                    cast(RowAgents, self._agents).show(row := self._process.rows[world.state[0]])
                 arm, probability = self._agents.choose(context)
                 _step_all(world, walk, t, frozen(arm), frozen(probability))
-                reward, ends = walk.rewards[:, t].copy(), walk.ends[:, t].copy()
+                reward, ends = self._reward_scale(walk.rewards[:, t].copy()), walk.ends[:, t].copy()
                 following = np.where(ends[:, None], context, self._contexts[world.state])
-                self._agents.learn(Transition(context, arm, reward, probability, following, ends))
+                self._agents.learn(
+                    Transition(context, arm, reward, probability, following, ends, row=row)
+                )
 
 
 @compilable
 def _step(world: Draws, walk: Walk, replica: int, t: int, arm: int, probability: float) -> None:
     """Pays the arm and moves the user on. If they leave, the next one arrives."""
-    if not 0 <= arm < world.clicks.shape[1]:
-        raise ValueError(NO_SUCH_ARM)
+    require_valid(arm, probability, world.clicks.shape[1])
     state = world.state[replica]
     click = int(world.luck[replica, t, 0] < world.clicks[state, arm])
     following = np.searchsorted(world.moves[state, arm, click], world.luck[replica, t, 1], "right")
@@ -152,10 +159,13 @@ def _step_all(world: Draws, walk: Walk, t: int, arms: Integers, probabilities: F
 
 
 @cache
-def _loop(choose: Callable[..., Any], learn: Callable[..., None]) -> Callable[..., None]:
+def _loop(
+    choose: Callable[..., Any], learn: Callable[..., None], looks_ahead: bool
+) -> Callable[..., None]:
     def loop(
         state: Any,
         contexts: Floats,
+        learnt: Floats,
         world: Draws,
         walk: Walk,
         replica: int,
@@ -165,6 +175,12 @@ def _loop(choose: Callable[..., Any], learn: Callable[..., None]) -> Callable[..
             context = contexts[world.state[replica]]
             arm, probability = choose(state, context, rng)
             _step(world, walk, replica, t, arm, probability)
-            learn(state, context, arm, walk.rewards[replica, t], probability)
+            reward = learnt[int(walk.rewards[replica, t])]
+            if looks_ahead:
+                has_left = walk.ends[replica, t]
+                following = context if has_left else contexts[world.state[replica]]
+                learn(state, context, arm, reward, probability, following, has_left, False)
+            else:
+                learn(state, context, arm, reward, probability)
 
     return compiled(loop)

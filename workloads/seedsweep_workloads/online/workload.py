@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from pydantic import Field, field_validator
 
@@ -24,6 +24,7 @@ from seedsweep_workloads.online import matches, returns, scorecard
 from seedsweep_workloads.online.environment import Environment
 from seedsweep_workloads.online.experiment import OnlineExperiment
 from seedsweep_workloads.online.one_step import OneStepEnvironment, Production
+from seedsweep_workloads.online.rewards import RewardRange
 
 MAX_ARMS = 1_000
 
@@ -54,6 +55,9 @@ class Online(Workload):
         assert isinstance(world, OnlineWorld)
         environments, rounds, about = world.build(self.features, self.rounds)
         for environment in environments.values():
+            if world.reward_range:
+                low, high = world.reward_range
+                environment.reward_range = RewardRange(low, high, "as the study says")
             if isinstance(world, LateWorld) and isinstance(environment, OneStepEnvironment):
                 environment.production = world.production
                 if world.production.is_gradual:
@@ -67,12 +71,14 @@ class Online(Workload):
         about.notes += [
             f"{count(rounds, 'round')}; {count(len(first.arms), 'arm')}: {listing(first.arms)}",
             "Feature columns: " + ", ".join(f"{width:,} {name}" for name, width in widths.items()),
+            first.reward_range.note(first.has_episodes),
         ]
         about.details |= {
             "rounds": rounds,
             "arms": list(first.arms),
             "variables": [asdict(variable) for variable in first.variables],
             "feature_columns": widths,
+            "reward_range": list(first.reward_range[:2]),
         }
         by_name: dict[str, Environment] = {name: environments[name] for name in self.features}
         return OnlineExperiment(by_name, expansions, rounds, about)
@@ -123,6 +129,18 @@ class Built(NamedTuple):
 
 class OnlineWorld(World):
     workload: ClassVar[type[Workload]] = Online
+
+    reward_range: list[float] | None = None
+
+    def model_post_init(self, _: Any) -> None:
+        self.refuse_uncalled("build", "draw", "step", "reset")
+
+    @field_validator("reward_range")
+    @classmethod
+    def _low_then_high(cls, ends: list[float] | None) -> list[float] | None:
+        if ends is not None and not (len(ends) == 2 and ends[0] < ends[1]):
+            raise UserError("reward_range is the lowest reward and then a higher one, as [0, 50].")
+        return ends
 
     @abstractmethod
     def build(self, feature_sets: Sequence[FeatureSet], rounds: int | None) -> Built:

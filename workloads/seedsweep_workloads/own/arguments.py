@@ -1,20 +1,29 @@
 """What a class's `__init__` takes, and the field of a study that each argument becomes."""
 
 import inspect
+import re
 import typing
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
-from seedsweep.interface import InputFile, Whole
+from seedsweep.interface import AnyValue, Flag, InputFile, Whole, as_flag, texts_in
 
 SUPPLIED = ("arms", "dim", "rounds", "rng")
+SUPPLIED_UNLESS_SET = ("seed", "columns")  # a study may set these instead
 
-_TYPES: dict[Any, Any] = {int: Whole, Path: InputFile, Path | None: InputFile | None}
-_PLAIN = (float, str, bool, int | None, float | None, str | None, list[int], list[float], list[str])
+_TYPES: dict[Any, Any] = {
+    int: Whole,
+    bool: Flag,
+    bool | None: Flag | None,
+    list[bool]: list[Flag],
+    Path: InputFile,
+    Path | None: InputFile | None,
+}
+_PLAIN = (float, str, int | None, float | None, str | None, list[int], list[float], list[str])
 
 
 @cache
@@ -31,7 +40,11 @@ def arguments(target: type) -> dict[str, inspect.Parameter]:
         _, *parameters = inspect.signature(initialiser).parameters.values()
         for each in parameters:
             # What a base can't do without, and isn't supplied, must come from the subclass.
-            is_open = not depth or each.default is not each.empty or each.name in SUPPLIED
+            is_open = (
+                not depth
+                or each.default is not each.empty
+                or each.name in SUPPLIED + SUPPLIED_UNLESS_SET
+            )
             if is_open and each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY):
                 found.setdefault(each.name, each.replace(annotation=hints.get(each.name)))
         if all(each.kind != each.VAR_KEYWORD for each in parameters):
@@ -44,5 +57,10 @@ def field_for(argument: inspect.Parameter) -> tuple[Any, Any]:
     default = ... if argument.default is argument.empty else argument.default
     hint = argument.annotation or (float if type(default) is float else Any)
     is_file = isinstance(default, Path) and hint in _TYPES
-    kind = _TYPES.get(hint, hint if hint in _PLAIN else Any)
+    is_typed_text = re.search(r"\bstr\b(?!,)|Literal", str(hint))  # a mapping's keys don't count
+    takes_text = is_typed_text or (hint is Any and any(texts_in(default)))
+    anything = Any if takes_text else AnyValue
+    kind = _TYPES.get(hint, hint if hint in _PLAIN else anything)
+    if hint is Any and type(default) is bool:
+        kind = Annotated[Any, BeforeValidator(as_flag)]
     return kind, Field(default, alias=argument.name, validate_default=is_file)

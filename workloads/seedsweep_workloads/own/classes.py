@@ -2,10 +2,10 @@
 
 import copy
 import hashlib
+import inspect
 import tempfile
 from collections.abc import Collection, Sequence
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -14,12 +14,16 @@ from pydantic import PrivateAttr, create_model, model_validator
 from seedsweep.interface import (
     Kind,
     Named,
-    Sources,
     UserError,
     listing,
+    named_files,
+    named_modules,
     nearest,
+    texts_in,
 )
 from seedsweep_workloads.own.arguments import SUPPLIED, arguments, field_for
+from seedsweep_workloads.own.code import Code, Import
+from seedsweep_workloads.own.opened import Opened
 
 T = TypeVar("T", bound="Own")
 
@@ -31,10 +35,12 @@ _RESERVED = ("kind", "name", "grid", "tune")
 class Own(Kind):
     target: ClassVar[type]
     origin: ClassVar[tuple[str, str]]  # the module and the name by which the study found it
+    role: ClassVar[str]
     offered: ClassVar[Collection[str]] = SUPPLIED  # if `__init__` names them
+    offered_unless_set: ClassVar[Collection[str]] = ()
 
     _files: dict[str, bytes] = PrivateAttr(default_factory=dict)  # by parameter
-    _uses_torch: bool = PrivateAttr(default=False)
+    _code: Code = PrivateAttr()
 
     @model_validator(mode="before")
     @classmethod
@@ -50,8 +56,8 @@ class Own(Kind):
         return values
 
     def model_post_init(self, _: Any) -> None:
-        self._uses_torch = "torch" in _facts(self.origin[0], self.target)
-        self._load_torch()
+        named = named_modules(texts_in(dict(self)))
+        self._code = _code(self.role, self.origin[0], self.target, *named)
         for key, path in self._given().items():
             if isinstance(path, Path):
                 if path.stat().st_size > MAX_FILE_BYTES:
@@ -59,7 +65,7 @@ class Own(Kind):
                 self._files[key] = path.read_bytes()
 
     def modules(self) -> Sequence[str]:
-        return [self.origin[0], self.target.__module__, type(self).__mro__[1].__module__]
+        return [*self._code.roots, type(self).__mro__[1].__module__]
 
     def inputs(self) -> dict[str, str]:
         paths = self._given()
@@ -67,17 +73,22 @@ class Own(Kind):
             str(paths[key]): hashlib.sha256(data).hexdigest() for key, data in self._files.items()
         }
 
-    def instance(self, **supplied: Any) -> Any:
-        """Its arguments are copies, so that what one replica changes reaches no other."""
+    def files_used(self, opened: Opened) -> dict[str, str]:
+        """The SHA-256 of each other file that a parameter names, or that its code has read."""
+        folder = Path(inspect.getfile(self._code.latest().roots[0])).parent
+        values = {
+            name: value for name, value in self if not isinstance(value, Path) or value.is_dir()
+        }
+        found = (opened | self._code.latest().opened).inputs(named_files(values, [folder]))
+        return {path: digest for path, digest in found.items() if path not in self.inputs()}
+
+    def instance(self, code: Import, **supplied: Any) -> Any:
+        """While `code` is running. Its arguments are copies, which it is free to change."""
         values = copy.deepcopy(self._given())
         values |= {key: _on_disk(values[key], data) for key, data in self._files.items()}
         wanted = arguments(self.target)
-        return self.target(**values, **{key: supplied[key] for key in supplied if key in wanted})
-
-    def _load_torch(self) -> None:
-        """Now, since the class may import it when it needs it, too late for `seeded_globals`."""
-        if self._uses_torch:
-            import_module("torch")
+        supplied = {key: supplied[key] for key in supplied if _takes(wanted.get(key))}
+        return getattr(code.roots[0], self.origin[1])(**supplied | values)
 
     def _given(self) -> dict[str, Any]:
         """The arguments that the study has set, and files that are there by default."""
@@ -90,12 +101,22 @@ class Own(Kind):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """This class was made here, and a worker must make it again."""
-        return _remade, (type(self).__mro__[1], self.origin, self.__getstate__())
+        return _remade, (type(self).__mro__[1], self.origin, self._code, self.__getstate__())
 
 
 @cache
-def _facts(module: str, target: type) -> dict[str, str]:
-    return Sources().facts(module, target.__module__)
+def _code(role: str, module: str, target: type, *named: str) -> Code:
+    is_compiled = getattr(target, "compiled", False) is True
+    return Code.of(role, [module, target.__module__, *named], is_compiled)
+
+
+def _takes(argument: inspect.Parameter | None) -> bool:
+    """`columns` with a default of its own is the class's choice among them, and not their names."""
+    if argument is None:
+        return False
+    return (
+        argument.name != "columns" or argument.default is None or argument.default is argument.empty
+    )
 
 
 @cache
@@ -109,6 +130,8 @@ def adopted(base: type[T], named: Named) -> type[T]:
             problem = f"seedsweep has a use of its own for {name!r}. Rename that argument"
             raise UserError(f"{problem} of {target.__name__}.__init__.", "kind")
         is_taken = hasattr(base, name) or name in base.__class_vars__ or name.startswith("_")
+        if name in base.offered_unless_set and parameter.default is parameter.empty:
+            parameter = parameter.replace(default=None)
         fields[f"own_{name}" if is_taken else name] = field_for(parameter)
     model: type[T] = create_model(target.__name__, __base__=base, __doc__=target.__doc__, **fields)
     model.target, model.origin = target, (named.module, named.name)
@@ -120,12 +143,16 @@ def require_methods(target: type, *signatures: str) -> None:
         raise UserError(f"the class {target.__name__} needs {listing(lacking)}.", "kind")
 
 
-def _remade(base: type[Own], origin: tuple[str, str], state: Any) -> Own:
-    model = adopted(base, Named(getattr(import_module(origin[0]), origin[1]), *origin))
+def _remade(base: type[Own], origin: tuple[str, str], code: Code, state: Any) -> Own:
+    model = _model(base, origin, code)
     own: Own = object.__new__(model)
     own.__setstate__(state)
-    own._load_torch()
     return own
+
+
+@cache
+def _model(base: type[Own], origin: tuple[str, str], code: Code) -> type[Own]:
+    return adopted(base, Named(getattr(code.latest().roots[0], origin[1]), *origin))
 
 
 def _on_disk(path: Path, data: bytes) -> Path:

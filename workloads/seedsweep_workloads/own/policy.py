@@ -1,25 +1,18 @@
 """A user's policy: a class with `choose` and `learn`, run as it is or compiled."""
 
-import inspect
 import io
 import math
 import operator
-import random
 import reprlib
-import time
-from collections import ChainMap, namedtuple
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout, suppress
-from functools import cache
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, redirect_stdout, suppress
 from typing import Any
 
-import numba
 import numpy as np
-from numba.extending import overload
+from pydantic import PrivateAttr
 
 from seedsweep.interface import PREPARATION, Named, UserError, stream
 from seedsweep_workloads.arrays import Floats, Integers
-from seedsweep_workloads.compiling import compiled, users_compilable
 from seedsweep_workloads.online.policy import (
     CompiledPolicy,
     Cost,
@@ -28,85 +21,115 @@ from seedsweep_workloads.online.policy import (
     Problem,
     StackedPolicy,
     Transition,
+    Trial,
 )
+from seedsweep_workloads.online.rows import Row
+from seedsweep_workloads.own import trial
+from seedsweep_workloads.own.arguments import SUPPLIED_UNLESS_SET
 from seedsweep_workloads.own.classes import Own, adopted, require_methods
-from seedsweep_workloads.own.seeding import seeded_globals
+from seedsweep_workloads.own.compiled import kernel_of, numbers_of
+from seedsweep_workloads.own.methods import extras
+from seedsweep_workloads.own.opened import watching
 
-_EXTRAS = ("probability", "next_context", "terminal")  # what `learn` may ask for, by name
 _STARTING = -1  # the block in which a policy is made
-_TRIAL_ROUNDS, _TRIAL_SECONDS = 200, 0.3
-_COMPILABLE = (int, float, tuple, np.ndarray, np.generic, np.random.Generator)
-
-_timed: dict[object, float] = {}  # seconds a round
 
 
 def adopt(named: Named) -> type[OnlinePolicy]:
     target = named.target
     require_methods(target, "choose(self, context)", "learn(self, context, arm, reward)")
-    is_compiled = getattr(target, "compiled", False) is True
-    if stray := [
-        name for name in _extras(target) if name not in _EXTRAS[: 1 if is_compiled else 3]
-    ]:
-        also = "probability" if is_compiled else "probability, next_context and terminal"
-        problem = f"{target.__name__}.learn asks for {stray[0]!r}."
+    named_extras, flag = (
+        extras(target, "choose") + extras(target, "learn"),
+        getattr(target, "compiled", False),
+    )
+    if isinstance(flag, int | str) and not isinstance(flag, bool):
         raise UserError(
-            f"{problem} It gets a context, an arm and a reward, and can name {also}.", "kind"
+            f"{target.__name__}.compiled should be True or False, not {flag!r}.", "kind"
         )
-    return adopted(Compiled, named) if is_compiled else adopted(Plain, named)
+    if flag is True and "row" in named_extras:
+        raise UserError(
+            f"{target.__name__} asks for 'row', which compiled code can't take. Remove `compiled`.",
+            "kind",
+        )
+    return adopted(Compiled, named) if flag is True else adopted(Plain, named)
 
 
 class _OwnPolicy(Own, OnlinePolicy):
+    role, offered_unless_set = "policy", SUPPLIED_UNLESS_SET
     is_users = True
     stack = 1
 
-    @contextmanager
-    def surroundings(self, seed: int, block: int) -> Iterator[None]:
-        with seeded_globals(seed, "policy", block):
-            yield
+    def surroundings(self, seed: int, block: int) -> AbstractContextManager[None]:
+        return self._code.latest().running(seed, block)
 
     def _made(self, problem: Problem, seed: int) -> Any:
-        with self.surroundings(seed, _STARTING):
-            sizes = {"arms": problem.arms, "dim": problem.dim, "rounds": problem.rounds}
-            return self.instance(**sizes, rng=stream(seed, "own policy"))
+        with (code := self._code.unchanged()).running(seed, _STARTING):
+            return self.instance(
+                code,
+                arms=problem.arms,
+                dim=problem.dim,
+                rounds=problem.most_rewards or problem.rounds,
+                rng=stream(seed, "own policy"),
+                seed=int(stream(seed, "own policy's seed").integers(1 << 31)),
+                columns=list(problem.columns),
+            )
+
+    def _refusal(self, evidence: str) -> UserError:
+        problem = f"{self.target.__name__} would give other numbers on every run: {evidence}."
+        return UserError(f"{problem} {trial.ADVICE}", "kind")
 
 
 class Plain(_OwnPolicy, StackedPolicy):
-    def cost(self, problem: Problem) -> Cost:
-        """Timed once for the class, as only a trial can tell a microsecond from a second."""
-        if (key := (self.target, problem.arms, problem.dim)) not in _timed:
-            _timed[key] = self._trial(problem)
-        return Cost(seconds=2e-5 + _timed[key], memory=0)
+    _note: Callable[[int], None] | None = PrivateAttr(
+        default=None
+    )  # told of each choice, in a trial
 
-    def _trial(self, problem: Problem) -> float:
-        rng, rounds, start = stream(PREPARATION, "trial"), 0, time.perf_counter()
-        silenced = redirect_stdout(io.StringIO())
-        # Whatever goes wrong will do so again in a replica, which reports it.
-        with suppress(Exception, SystemExit), silenced, self.surroundings(PREPARATION, 0):
-            agent = self.start(problem, [PREPARATION])
-            start = time.perf_counter()
-            while (
-                rounds < min(problem.rounds, _TRIAL_ROUNDS)
-                and time.perf_counter() - start < _TRIAL_SECONDS
-            ):
-                x, click = rng.standard_normal((1, problem.dim)), rng.random(1).round()
-                arm, probability = agent.choose(x)
-                agent.learn(Transition(x, arm, click, probability, x, np.ones(1, bool)))
-                rounds += 1
-        return (time.perf_counter() - start) / rounds if rounds else 0.0
+    @property
+    def wants_rows(self) -> bool:
+        return "row" in extras(self.target, "choose") + extras(self.target, "learn")
+
+    def cost(self, problem: Problem) -> Cost:
+        return Cost(seconds=2e-5, memory=0)
+
+    def try_out(
+        self, play: Callable[[OnlinePolicy, int], None], problem: Problem, seconds: float
+    ) -> Trial:
+        def rehearsed(most: int, seconds: float) -> trial.Rehearsal:
+            def noting(note: Callable[[int], None]) -> None:
+                twin = self.model_copy()
+                twin._note = note
+                play(twin, most)
+
+            (rehearsal := trial.Rehearsal(most, seconds)).run(noting)
+            return rehearsal
+
+        first = rehearsed(trial.ROUNDS if seconds else 20, seconds or 0.01)
+        again = rehearsed(max(1, len(first.arms)), math.inf)
+        for number, (arm, other) in enumerate(zip(first.arms, again.arms, strict=False), 1):
+            if arm != other:
+                raise self._refusal(f"two tries under one seed part ways in round {number}")
+        return Trial(again.seconds_a_round, self.files_used(first.opened))
 
     def start(self, problem: Problem, seeds: Sequence[int]) -> "_Agent":
         (seed,) = seeds
-        return _Agent(self._made(problem, seed), problem.arms)
+        return _Agent(self._made(problem, seed), problem, self._note)
 
 
 class _Agent:
-    """It hands out copies of contexts, so that writing into one harms nothing."""
+    """It hands out copies of contexts and rows, so that writing into one harms nothing."""
 
-    def __init__(self, own: Any, arms: int) -> None:
-        self._own, self._arms, self._extras = own, arms, _extras(type(own))
+    def __init__(self, own: Any, problem: Problem, note: Callable[[int], None] | None) -> None:
+        self._own, self._arms, self._note = own, problem.arms, note
+        self._left = problem.most_rewards or math.inf
+        self._chooses_by_row = bool(extras(type(own), "choose"))
+        self._extras = extras(type(own), "learn")
+        self._shown: dict[str, Row] = {}
+
+    def show(self, row: Row) -> None:
+        if self._chooses_by_row:
+            self._shown = {"row": dict(row)}
 
     def choose(self, contexts: Floats) -> tuple[Integers, Floats]:
-        answer = self._own.choose(contexts[0].copy())
+        answer = self._own.choose(contexts[0].copy(), **self._shown)
         try:
             arm, probability = answer if isinstance(answer, tuple) else (answer, None)
             arm = operator.index(arm)
@@ -120,89 +143,46 @@ class _Agent:
                 f"{type(self._own).__name__}.choose returned {reprlib.repr(answer)}. It should "
                 f"return an arm from 0 to {self._arms - 1}, alone or with a probability above 0"
             )
+        if self._note:
+            self._note(arm)
         return np.array([arm]), np.array([probability], dtype=np.float64)
 
     def learn(self, transition: Transition) -> None:
-        extras = {name: getattr(transition, name)[0].copy() for name in self._extras}
+        if not self._left:
+            return
+        self._left -= 1
+        named = {
+            name: dict(transition.row or {})
+            if name == "row"
+            else getattr(transition, name)[0].copy()
+            for name in self._extras
+        }
         context, arm, reward = transition.context[0], transition.arm[0], transition.reward[0]
-        self._own.learn(context.copy(), int(arm), float(reward), **extras)
+        self._own.learn(context.copy(), int(arm), float(reward), **named)
 
 
 class Compiled(_OwnPolicy, CompiledPolicy):
-    """The methods are compiled as functions, and `self` becomes a tuple of the attributes."""
+    @property
+    def looks_ahead(self) -> bool:
+        return True
 
     def cost(self, problem: Problem) -> Cost:
         return Cost(seconds=1e-6, memory=0)
 
-    @contextmanager
-    def surroundings(self, seed: int, block: int) -> Iterator[None]:
-        _seed_compiled_code(int(stream(seed, "globals of compiled code", block).integers(1 << 32)))
-        with super().surroundings(seed, block):
-            yield
+    def try_out(
+        self, play: Callable[[OnlinePolicy, int], None], problem: Problem, seconds: float
+    ) -> Trial:
+        """Only its start: compiling it takes seconds, and then it can reach no file or clock."""
+        first: dict[str, bytes] = {}
+        again = first
+        with watching() as opened, redirect_stdout(io.StringIO()), suppress(Exception, SystemExit):
+            first, again = (numbers_of(self._made(problem, PREPARATION)) for _ in range(2))
+        for name in first.keys() & again.keys():
+            if first[name] != again[name]:
+                raise self._refusal(f"its attribute {name} differs between two starts of one seed")
+        return Trial(0.0, self.files_used(opened))
 
     def start(self, problem: Problem, seed: int) -> Kernel:
-        target, own = self.target, self._made(problem, seed)
-        every = ChainMap(vars(own), *(dict(vars(base)) for base in target.__mro__))
-        attributes = {k: v for k, v in every.items() if isinstance(v, _COMPILABLE) and k[0] != "_"}
-        state = _state_type(*attributes)(**attributes)
-        return Kernel(state, *_functions(target, numba.typeof(state)))
-
-
-@cache
-def _state_type(*names: str) -> Any:
-    return namedtuple("Attributes", names)
-
-
-@cache
-def _functions(target: Any, state: Any) -> tuple[Callable[..., Any], Callable[..., None]]:
-    """For `self` of the Numba type `state`."""
-    context, told = numba.float64[::1], [numba.int64, *[numba.float64] * (1 + len(_extras(target)))]
-    try:
-        own_choose = numba.njit((state, context), boundscheck=True)(target.choose)
-        own_learn = numba.njit((state, context, *told), boundscheck=True)(target.learn)
-    except (numba.core.errors.NumbaError, NotImplementedError) as error:
-        raise TypeError(
-            f"{target.__name__} can't be compiled. Its methods may use numbers, NumPy arrays and "
-            f"numba.njit functions, and may change its arrays only in place.\nNumba says: {error}"
-        ) from None
-
-    answer = own_choose.nopython_signatures[0].return_type
-    if not isinstance(getattr(answer, "types", [answer])[0], numba.types.Integer):
-        raise TypeError(f"{target.__name__}.choose returns {answer}. An arm is a whole number")
-
-    def choose(state: Any, x: Floats, rng: np.random.Generator) -> Any:
-        return _with_probability(own_choose(state, x.copy()))
-
-    def learn(state: Any, x: Floats, arm: int, reward: float, probability: float) -> None:
-        own_learn(state, x.copy(), arm, reward)
-
-    def learn_weighted(state: Any, x: Floats, arm: int, reward: float, probability: float) -> None:
-        own_learn(state, x.copy(), arm, reward, probability)
-
-    chosen = learn_weighted if _extras(target) else learn
-    return users_compilable(choose), users_compilable(chosen)
-
-
-def _with_probability(answer: Any) -> Any:
-    raise NotImplementedError("only compiled code calls this")
-
-
-@overload(_with_probability, strict=False)
-def _compile_with_probability(answer: Any) -> Any:
-    if isinstance(answer, numba.types.BaseTuple):
-        return lambda answer: (answer[0], float(answer[1]))
-    return lambda answer: (answer, math.nan)
-
-
-@compiled
-def _seed_compiled_code(number: int) -> None:
-    """Numba has global generators of its own."""
-    random.seed(number)
-    np.random.seed(number)  # noqa: NPY002
-
-
-def _extras(target: Any) -> list[str]:
-    """The arguments of `learn` after the reward, but for unknown ones that have a default."""
-    later = list(inspect.signature(target.learn).parameters.values())[4:]
-    named = [each for each in later if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
-    return [each.name for each in named if each.name in _EXTRAS or each.default is each.empty]
+        own = self._made(problem, seed)
+        with self.surroundings(seed, _STARTING):  # in which its helpers are compiled
+            return kernel_of(own, problem.most_rewards or problem.rounds, problem.has_episodes)

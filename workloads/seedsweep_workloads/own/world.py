@@ -1,16 +1,18 @@
 """A user's world: a class that draws one round at a time, or a Gymnasium environment."""
 
 import reprlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from seedsweep.interface import PREPARATION, About, Named, UserError, failure_of, stream
 from seedsweep_workloads.arrays import Floats
-from seedsweep_workloads.features import FeatureSet, encode, number_like
+from seedsweep_workloads.features import FeatureSet, encode
 from seedsweep_workloads.online.environment import BLOCK, block_sizes
 from seedsweep_workloads.online.one_step import Block, OneStepEnvironment
+from seedsweep_workloads.online.rewards import RewardRange
+from seedsweep_workloads.online.rows import Row, columns_of, rows_at
 from seedsweep_workloads.online.workload import (
     MAX_ARMS,
     Built,
@@ -19,7 +21,13 @@ from seedsweep_workloads.online.workload import (
     require_rounds,
 )
 from seedsweep_workloads.own.classes import Own, adopted, require_methods
-from seedsweep_workloads.own.seeding import seeded_globals
+from seedsweep_workloads.own.code import Import
+from seedsweep_workloads.own.opened import watching
+from seedsweep_workloads.own.trial import ADVICE
+from seedsweep_workloads.scaling import number_like
+
+# Each seed may have a world of its own, so a few more are sampled, under seeds that no replica has.
+_MORE_WORLDS, _THEIR_ROUNDS = 7, 256
 
 
 def adopt(named: Named) -> type[OnlineWorld]:
@@ -33,23 +41,38 @@ def adopt(named: Named) -> type[OnlineWorld]:
 
 
 class Drawn(Own, OneStepWorld):
-    offered = ("rng",)
+    role, offered = "world", ("rng",)
 
     def build(self, feature_sets: Sequence[FeatureSet], rounds: int | None) -> Built:
         rounds = require_rounds(rounds)
         try:
             environment = _Environment(self)
+        except UserError:
+            raise
         except Exception as error:
             raise UserError(f"{self.target.__name__} failed: {failure_of(error)}") from None
-        return Built(dict.fromkeys(feature_sets, environment), rounds, About(self.inputs()))
+        about = About(self.inputs() | dict(environment.own_files))
+        if environment.ignores_its_seed:
+            about.caveats.append(
+                f"{self.target.__name__} draws the same rounds under every seed, so the intervals "
+                "say nothing of other rounds. To vary them, draw from the `rng` that it is given."
+            )
+        return Built(dict.fromkeys(feature_sets, environment), rounds, about)
+
+    def started(self, seed: int) -> tuple[Import, Any]:
+        with (code := self._code.unchanged()).running(seed, -1):
+            return code, self.instance(code, rng=stream(seed, "own world"))
 
 
 class _Environment(OneStepEnvironment):
     seconds, step_bytes = 2e-5, 12
 
     def __init__(self, world: Drawn) -> None:
-        self._world, own = world, self._start(world, PREPARATION)
-        contexts, expected, _ = _draw(own, PREPARATION, 0, BLOCK)
+        self._world = world
+        with watching() as opened:
+            code, own = world.started(PREPARATION)
+            contexts, expected, rewards = _draw(code, own, PREPARATION, 0, BLOCK)
+        self.own_files = world.files_used(opened)
         arms: Any = getattr(own, "arms", expected.shape[1])
         self.arms = [str(arm) for arm in (range(arms) if isinstance(arms, int) else arms)]
         if not 2 <= len(set(self.arms)) == len(self.arms) == expected.shape[1] <= MAX_ARMS:
@@ -57,27 +80,52 @@ class _Environment(OneStepEnvironment):
                 f"it has the arms {reprlib.repr(self.arms)}, and draws {expected.shape[1]} "
                 f"rewards. It needs 2 to {MAX_ARMS:,} different arms, and a reward for each"
             )
-        self.variables = [number_like(f"x{i}", column) for i, column in enumerate(contexts.T, 1)]
+        self._shape = contexts.shape[1], len(self.arms)
 
-    def blocks(self, seed: int, rounds: int) -> Iterator[Block]:
-        own, names = self._start(self._world, seed), [each.name for each in self.variables]
+        again, *others = (self._sample(PREPARATION - more) for more in range(1 + _MORE_WORLDS))
+        for whole, part in zip((contexts, expected, rewards), again, strict=True):
+            if not np.array_equal(whole[: len(part)], part):
+                problem = "would give other numbers on every run: two tries under one seed differ"
+                raise UserError(f"{world.target.__name__} {problem}. {ADVICE}", "kind")
+        self.ignores_its_seed = all(map(np.array_equal, again, others[0]))
+        pooled = np.concatenate([contexts, *(each[0] for each in others)])
+        self.variables = [
+            number_like(f"x{i}", column if len(np.unique(column)) > 2 else pooled[:, i - 1])
+            for i, column in enumerate(contexts.T, 1)
+        ]
+        paid = np.concatenate([expected, rewards, *(part for each in others for part in each[1:])])
+        self.reward_range = RewardRange.declared(own) or RewardRange.of(
+            paid, "from a sample of every arm's rewards"
+        )
+
+    def blocks_with_rows(self, seed: int, rounds: int) -> Iterator[tuple[Block, Iterable[Row]]]:
+        (code, own), names = self._world.started(seed), [each.name for each in self.variables]
+        starts = code.starts
         for index, size in enumerate(block_sizes(rounds)):
-            contexts, expected, rewards = _draw(own, seed, index, size)
-            if (contexts.shape[1], expected.shape[1]) != (len(names), len(self.arms)):
-                raise ValueError("the world's contexts or arms differ in number between seeds")
-            raw = encode(self.variables, dict(zip(names, contexts.T, strict=True)), size)
-            yield Block(raw, rewards, expected)
+            contexts, expected, rewards = self._checked(_draw(code, own, seed, index, size))
+            values = dict(zip(names, contexts.T, strict=True))
+            rows = rows_at(columns_of(self.variables, values), np.arange(size))
+            yield Block(encode(self.variables, values, size), rewards, expected), rows
+        if code.starts > starts and code.has_changed():  # the engine then runs these seeds apart
+            raise RuntimeError(
+                "seeds that ran together have shared the state of the world's module"
+            )
 
-    @staticmethod
-    def _start(world: Drawn, seed: int) -> Any:
-        with seeded_globals(seed, "world", -1):
-            return world.instance(rng=stream(seed, "own world"))
+    def _sample(self, seed: int) -> tuple[Floats, Floats, Floats]:
+        return self._checked(_draw(*self._world.started(seed), seed, 0, _THEIR_ROUNDS))
+
+    def _checked(self, drawn: tuple[Floats, Floats, Floats]) -> tuple[Floats, Floats, Floats]:
+        if (drawn[0].shape[1], drawn[1].shape[1]) != self._shape:
+            raise ValueError("the world's contexts or arms differ in number between seeds")
+        return drawn
 
 
-def _draw(own: Any, seed: int, index: int, size: int) -> tuple[Floats, Floats, Floats]:
+def _draw(
+    code: Import, own: Any, seed: int, index: int, size: int
+) -> tuple[Floats, Floats, Floats]:
     """Contexts, expected rewards and rewards."""
     rng, rounds = stream(seed, "own rounds", index), []
-    with seeded_globals(seed, "world", index):
+    with code.running(seed, index):
         for _ in range(size):
             answer = own.draw(rng)
             try:  # copied at once, in case it fills the same arrays again

@@ -9,7 +9,7 @@ from pydantic import Field
 from seedsweep_workloads.arrays import Floats
 from seedsweep_workloads.compiling import compilable
 from seedsweep_workloads.online.policy import CompiledPolicy, Cost, Kernel, Problem
-from seedsweep_workloads.policies.ties import draw_arm, require_share
+from seedsweep_workloads.policies.ties import as_share, draw_arm
 
 
 class Exp3(CompiledPolicy):
@@ -18,6 +18,8 @@ class Exp3(CompiledPolicy):
     Of K arms, each has probability (1 − γ)·w/Σw + γ/K. A reward r, at probability p, multiplies its
     arm's w by exp(γ·r/(p·K)).
     """
+
+    needs_shares = True
 
     gamma: float | None = Field(default=None, gt=0, le=1)
 
@@ -49,5 +51,5 @@ def choose(state: State, x: Floats, rng: np.random.Generator) -> tuple[int, floa
 
 @compilable
 def learn(state: State, x: Floats, arm: int, reward: float, probability: float) -> None:
-    require_share(reward)
+    reward = as_share(reward)
     state.log_weights[arm] += state.gamma * reward / (probability * len(state.chances))

@@ -9,7 +9,7 @@ from pydantic import Field
 from seedsweep_workloads.arrays import Floats
 from seedsweep_workloads.compiling import compilable
 from seedsweep_workloads.online.policy import CompiledPolicy, Cost, Kernel, Problem
-from seedsweep_workloads.policies.ties import best_arm, require_share
+from seedsweep_workloads.policies.ties import as_share, best_arm
 from seedsweep_workloads.policies.vectors import dot
 
 
@@ -19,6 +19,8 @@ class LogisticTS(CompiledPolicy):
     Each weight has a normal posterior of its own, with mean m and precision q. A round moves m to
     the minimum of ½Σq(w − m)² plus its log loss, and adds x²·p(1 − p) to q.
     """
+
+    needs_shares = True
 
     alpha: float = Field(default=1.0, ge=0)
     ridge: float = Field(default=1.0, ge=1e-6)
@@ -62,7 +64,7 @@ def choose(state: State, x: Floats, rng: np.random.Generator) -> tuple[int, floa
 @compilable
 def learn(state: State, x: Floats, arm: int, reward: float, probability: float) -> None:
     """The minimum is at m + s·x/q, where s = r − p and p = σ(mᵀx + s·Σx²/q)."""
-    require_share(reward)
+    reward = as_share(reward)
     means, precisions = state.means[arm], state.precisions[arm]
     logit, variance = dot(means, x), _variance(precisions, x)
     low, high, s, p = reward - 1, reward, reward - 0.5, 0.5

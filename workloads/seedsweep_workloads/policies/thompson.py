@@ -9,7 +9,7 @@ from pydantic import Field
 from seedsweep_workloads.arrays import Floats
 from seedsweep_workloads.compiling import compilable
 from seedsweep_workloads.online.policy import CompiledPolicy, Cost, Kernel, Problem
-from seedsweep_workloads.policies.ties import best_arm, require_share
+from seedsweep_workloads.policies.ties import as_share, best_arm
 
 
 class Thompson(CompiledPolicy):
@@ -17,6 +17,8 @@ class Thompson(CompiledPolicy):
 
     A reward r counts as r successes and 1 − r failures.
     """
+
+    needs_shares = True
 
     successes: float = Field(default=1.0, gt=0)
     failures: float = Field(default=1.0, gt=0)
@@ -44,6 +46,6 @@ def choose(state: State, x: Floats, rng: np.random.Generator) -> tuple[int, floa
 
 @compilable
 def learn(state: State, x: Floats, arm: int, reward: float, probability: float) -> None:
-    require_share(reward)
+    reward = as_share(reward)
     state.successes[arm] += reward
     state.failures[arm] += 1 - reward

@@ -47,6 +47,6 @@ def draw_arm(chances: Floats, rng: np.random.Generator) -> tuple[int, float]:
 
 
 @compilable
-def require_share(reward: float) -> None:
-    if not 0 <= reward <= 1:
-        raise ValueError("this policy needs rewards from 0 to 1")
+def as_share(reward: float) -> float:
+    """A reward may lie outside a range that was found from a sample, or stated."""
+    return min(max(reward, 0.0), 1.0)

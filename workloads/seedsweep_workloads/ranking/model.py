@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from typing import ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -92,6 +92,9 @@ class Recommender(Policy):
         False  # then a user's flat scores give way to popularity
     )
     gpu_stack: ClassVar[str | None] = None  # the import path of its `Stack`, if it has one
+
+    def model_post_init(self, _: Any) -> None:
+        self.refuse_uncalled("start", "fit", "scores")
 
     def without_history(self, training: Feedback) -> Booleans:
         """[users]: those of whom it learns nothing. They are given the popular list."""

@@ -1,6 +1,6 @@
 """A labelled data file as variables and a label, with an account of how each column was read."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from seedsweep.interface import UserError, count, listing, unknown
 from seedsweep_workloads.arrays import Booleans, Floats
-from seedsweep_workloads.features import Category, Number, Variable
+from seedsweep_workloads.features import Category, Variable
+from seedsweep_workloads.online.rows import Values
 from seedsweep_workloads.online.workload import MAX_ARMS
 from seedsweep_workloads.readers.categories import Levels, level_key, read_levels
 from seedsweep_workloads.readers.files import read_sheet
@@ -17,6 +18,7 @@ from seedsweep_workloads.readers.numbers import Numbers, is_missing, read_number
 from seedsweep_workloads.readers.options import DataFile
 from seedsweep_workloads.readers.outcomes import read_outcome
 from seedsweep_workloads.readers.sheet import Sheet
+from seedsweep_workloads.scaling import number_like
 
 # Text is taken for an id, not a category, past this many levels or when most rows have their own.
 MAX_LEVELS = 500
@@ -31,16 +33,11 @@ class Labelled:
     label: Levels
     apart: dict[str, Floats]  # by role: numbers that are no part of the context
     notes: list[str]
+    columns: dict[str, Values]  # those of the context, as the file has them
+    sheet: Sheet  # with the rows that were kept
 
 
-def read_labelled(
-    table: DataFile,
-    role: str,
-    written: str | int,
-    apart: Mapping[str, str | int] | None = None,
-    excluded: Sequence[str] = (),
-) -> Labelled:
-    """`role` is the study's key for the column of arms, and `apart` has other keys' columns."""
+def _open(table: DataFile, role: str, written: str | int) -> Sheet:
     known_names = [written] if isinstance(written, str) else []
     header = table.header is not False
     sheet = read_sheet(table.path, header, known_names, table.separator, table.encoding)
@@ -51,19 +48,37 @@ def read_labelled(
             f"the {role} is a position, so add 'header: true' or 'header: false' for this file."
         )
         raise UserError(problem, role)
-    drop = {_find(sheet, each, "drop", i) for i, each in enumerate(table.drop)}
+    return sheet
+
+
+def read_labelled(
+    table: DataFile,
+    role: str,
+    written: str | int,
+    apart: Mapping[str, str | int] | None = None,
+    excluded: Sequence[str] = (),
+    reserve: Callable[[Sheet], Mapping[int, str]] = lambda sheet: {},
+) -> Labelled:
+    """`role` is the study's key for the column of arms, and `apart` has other keys' columns.
+
+    `reserve` gives columns that the caller will read, each with what to say of it.
+    """
+    sheet = _open(table, role, written)
+    drop, elsewhere = find_columns(sheet, table.drop, "drop"), reserve(sheet)
     roles: dict[int, str] = {}
     for key, name in {role: written, **(apart or {})}.items():
-        if (column := _find(sheet, name, key)) in drop:
+        if (column := find_written(sheet, name, key)) in drop:
             raise UserError(f"the {key}, {sheet.name(column)}, can't be dropped.", "drop")
         if roles.setdefault(column, key) != key:
             raise UserError(
                 f"{sheet.name(column)} can't be both the {roles[column]} and the {key}.", key
             )
     label, *others = roles
-    literal = {_find(sheet, each, "categorical", i) for i, each in enumerate(table.categorical)}
+    literal = find_columns(sheet, table.categorical, "categorical")
     literal |= sheet.categorical
-    inputs = [column for column in range(len(sheet.names)) if column not in {*roles, *drop}]
+    inputs = [
+        column for column in range(len(sheet.names)) if column not in {*roles, *drop, *elsewhere}
+    ]
 
     notes = [f"{sheet.path.name}: {count(len(sheet.cells), 'row')}, {', '.join(sheet.notes)}"]
     if excluded:
@@ -83,32 +98,40 @@ def read_labelled(
         outcomes = {key: values[~incomplete] for key, values in outcomes.items()}
 
     arms = _read_label(sheet, label, role, label in literal, table.case_sensitive)
-    readings = dict.fromkeys(drop, "dropped") | {label: f"{role}, {_describe(arms, sizes=True)}"}
+    readings = dict.fromkeys(drop, "dropped") | dict(elsewhere)
+    readings[label] = f"{role}, {_describe(arms, sizes=True)}"
     for column, found in zip(others, outcomes.values(), strict=True):
         readings[column] = (
             f"{roles[column]}, {found.min():g} to {found.max():g}, mean {found.mean():g}"
         )
     variables: list[Variable] = []
     values: dict[str, NDArray[Any]] = {}
+    columns: dict[str, Values] = {}
     for column in inputs:
         name = sheet.name(column)
         name += f" ({column + 1})" * (sheet.names.count(name) > 1)
         if column in numbers:
-            is_unnamed = header and not sheet.names[column]
+            is_unnamed = table.header is not False and not sheet.names[column]
             made, readings[column] = _number(name, numbers[column], is_unnamed)
+            columns[name] = Values(numbers[column].values)
         else:
             levels = _read_category(sheet, column, column in literal, table.case_sensitive)
             made = [(Category(name, levels.names), levels.codes)] * (len(levels.names) > 1)
             readings[column] = f"category, {_describe(levels)}" if made else "constant, left out"
+            columns[name] = Values(levels.codes, levels.names)
         variables += [variable for variable, _ in made]
         values |= {variable.name: column_values for variable, column_values in made}
 
     width = max(len(sheet.name(column)) for column in readings)
     notes += [f"  {sheet.name(c):{width}}  {reading}" for c, reading in sorted(readings.items())]
-    return Labelled(variables, values, arms, outcomes, notes)
+    return Labelled(variables, values, arms, outcomes, notes, columns, sheet)
 
 
-def _find(sheet: Sheet, wanted: str | int, *keys: str | int) -> int:
+def find_columns(sheet: Sheet, written: Sequence[str | int], key: str) -> set[int]:
+    return {find_written(sheet, each, key, index) for index, each in enumerate(written)}
+
+
+def find_written(sheet: Sheet, wanted: str | int, *keys: str | int) -> int:
     try:
         return sheet.find(wanted)
     except UserError as error:
@@ -206,12 +229,15 @@ def _number(
     made: list[tuple[Variable, NDArray[Any]]] = []
     reading = "constant, left out"
     if len(distinct) > 1:
-        scale = np.abs(distinct).max()  # so that squares neither overflow nor vanish
-        mean, scaled = (present / scale).mean() * scale, numbers.values / scale
-        deviation = np.where(gaps, mean / scale, scaled).std() * scale
-        number = Number(name, float(mean), float(deviation), len(distinct) == 2)
-        made.append((number, np.where(gaps, mean, numbers.values)))
+        number, filled = number_like(name, present, gaps.sum()), numbers.values
+        if gaps.any():
+            filled = np.where(gaps, present.mean() if number.two_valued else number.mean, filled)
+        made.append((number, filled))
         reading = f"number, {distinct[0]:g} to {distinct[-1]:g}"
+        if number.limits:
+            far = (present.clip(*number.limits) != present).sum()
+            low, high = distinct[[0, -1]].clip(*number.limits)
+            reading += f", with {count(far, 'outlier')} brought within {low:g} to {high:g}"
         reading += ", decimal comma" * (numbers.mark == ",")
         reading += ", no two alike: if it is an id, drop it" * is_serial
     if gaps.any():

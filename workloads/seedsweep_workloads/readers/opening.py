@@ -10,8 +10,8 @@ from pathlib import Path
 import pandas as pd
 
 from seedsweep.interface import UserError
+from seedsweep_workloads.readers.hashes import MAX_BYTES
 
-MAX_BYTES = 1_000_000_000
 MAX_CELLS = 100_000_000
 
 Row = tuple[int, list[str]]  # line number, fields

@@ -13,7 +13,12 @@ def _column(value: object) -> str | int:
     return value
 
 
+def _column_or_false(value: object) -> str | int:
+    return False if value is False else _column(value)
+
+
 Column = Annotated[str | int, PlainValidator(_column)]
+ColumnOrFalse = Annotated[bool | str | int, PlainValidator(_column_or_false)]
 Separator = Literal[",", ";", "\t", "|", " "]
 Decimal = Literal[".", ","]
 

@@ -10,6 +10,7 @@ from seedsweep.interface import About, Reference, Several, Whole, Workload
 from seedsweep_workloads.arrays import Booleans
 from seedsweep_workloads.features import Category, FeatureSet, Number, Variable, encode
 from seedsweep_workloads.online.process import Process, best
+from seedsweep_workloads.online.rows import columns_of, rows_at
 from seedsweep_workloads.online.workload import Built, Episodic, OnlineWorld, require_rounds
 
 Chance = Annotated[float, Field(ge=0, le=1)]
@@ -71,13 +72,15 @@ class Engagement(OnlineWorld):
             Category("taste", names),
             Number("satisfaction", float(level.mean() + 1), float(level.std()), levels == 2),
         ]
+        values = {"taste": taste, "satisfaction": level + 1}
         kinds = np.where(is_tempting, "tempting", "wholesome")
         return Process(
             arms=[f"{kind} {names[t]}" for kind, t in zip(kinds, topic, strict=True)],
             variables=variables,
             states=[f"{names[t]}, satisfaction {s + 1}" for t, s in zip(taste, level, strict=True)],
-            raw=encode(variables, {"taste": taste, "satisfaction": level + 1}, len(level)),
+            raw=encode(variables, values, len(level)),
             arrivals=np.full(len(level), 1 / len(level)),
             clicks=clicks,
             moves=moves,
+            rows=list(rows_at(columns_of(variables, values), np.arange(len(level)))),
         )

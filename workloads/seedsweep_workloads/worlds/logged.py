@@ -1,27 +1,31 @@
 """Replay of a log by rejection sampling (Li, Chu, Langford and Wang, 2011)."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import ndtri, stdtrit
 
-from seedsweep.interface import TUNING, About, UserError, Workload, count, stream
+from seedsweep.interface import TUNING, About, Reference, UserError, Workload, count, stream
 from seedsweep_workloads.arrays import Floats, Integers
 from seedsweep_workloads.features import FeatureSet, encode
 from seedsweep_workloads.online.environment import BLOCK, block_sizes
 from seedsweep_workloads.online.matches import Matches
 from seedsweep_workloads.online.one_step import Block, OneStepEnvironment
 from seedsweep_workloads.online.policy import Problem
+from seedsweep_workloads.online.rewards import RewardRange
+from seedsweep_workloads.online.rows import Row, rows_at
+from seedsweep_workloads.online.soundness import Soundness
 from seedsweep_workloads.online.workload import Built, LateWorld, Replayed
-from seedsweep_workloads.readers.hashes import sha256
-from seedsweep_workloads.readers.options import Column, DataFile
+from seedsweep_workloads.readers.hashes import read_and_hash
+from seedsweep_workloads.readers.options import Column, ColumnOrFalse, DataFile
 
 if TYPE_CHECKING:
-    from seedsweep_workloads.readers.labelled import Labelled
+    from seedsweep_workloads.readers.log import Log
 
 FEWEST_MATCHES = 100
-_IMPLAUSIBLE = 1e-6  # a p-value
 
 
 class Logged(DataFile, LateWorld):
@@ -32,22 +36,20 @@ class Logged(DataFile, LateWorld):
     action: Column
     reward: Column
     propensity: Column | None = None
+    user: ColumnOrFalse | None = None
 
     def build(self, feature_sets: Sequence[FeatureSet], rounds: int | None) -> Built:
-        from seedsweep_workloads.readers.labelled import read_labelled  # workers need no pandas
+        from seedsweep_workloads.readers.log import read_log  # workers need no pandas
 
-        apart = {"reward": self.reward} | (
-            {} if self.propensity is None else {"propensity": self.propensity}
-        )
-        data = read_labelled(self, "action", self.action, apart)
-        events, name = len(data.label.codes), self.path.name
+        log, inputs = read_and_hash(lambda: read_log(self), [self.path])
+        events, name = len(log.data.label.codes), self.path.name
         if rounds and rounds > events:
             raise UserError(
                 f"rounds is {rounds:,}, but {name} has {events:,} events. Leave it out."
             )
-        rounds, stated = rounds or events, data.apart.get("propensity")
-        propensities = _uniform(data.label.codes, name) if stated is None else stated
-        environment = LogEnvironment(data, propensities)
+        soundness = Soundness(log, name)
+        soundness.require_uniform_or_stated()
+        rounds, propensities = rounds or events, soundness.propensities
         matches, least = rounds * propensities.min(), f"{propensities.min():.3g}"
         if matches < FEWEST_MATCHES:
             raise UserError(
@@ -57,29 +59,49 @@ class Logged(DataFile, LateWorld):
                 "explores more evenly.",
                 "path",
             )
-        _require_every_arm_possible(propensities, data, name)
-        notes = [*data.notes, f"A policy matches about {matches:,.0f} of {count(rounds, 'event')}"]
-        caveat = (
-            f"Replayed from {name}: the intervals of the means and differences include the log's "
-            "own sampling error, which more seeds don't reduce."
-        )
-        about = About({str(self.path): sha256(self.path)}, notes, [caveat])
-        return Built(dict.fromkeys(feature_sets, environment), rounds, about)
+        soundness.require_every_arm_possible()
+        soundness.require_balance()
+
+        notes = [
+            *log.data.notes,
+            f"A policy matches about {matches:,.0f} of {count(rounds, 'event')}",
+        ]
+        earned, unit = float(log.data.apart["reward"].mean()), "its events taken as independent"
+        if log.users is not None:
+            unit = f"the events of each of its {count(log.users.max() + 1, 'user')} taken together"
+        caveats = [
+            f"Replayed from {name}, whose own policy earned {earned:.4g} an event. The intervals "
+            f"include the log's sampling error, with {unit}. More seeds don't reduce it.",
+            *soundness.caveats(),
+        ]
+        values = {str(each): {"reward": earned, "final_reward": earned} for each in feature_sets}
+        logged = Reference("logged", "what the policy that made the log earned.", values)
+        environments = dict.fromkeys(feature_sets, LogEnvironment(log, propensities))
+        return Built(environments, rounds, About(inputs, notes, caveats, [logged]))
 
 
 class LogEnvironment(OneStepEnvironment):
     stacks = False  # replicas match different events, and so don't learn in step
 
-    def __init__(self, data: "Labelled", propensities: Floats) -> None:
+    def __init__(self, log: "Log", propensities: Floats) -> None:
+        data, self._columns = log.data, log.data.columns
         self.variables, self.arms, self._values = data.variables, data.label.names, data.values
         self._actions, self._rewards = data.label.codes, data.apart["reward"]
+        self.users = np.arange(len(propensities)) if log.users is None else log.users
+        self._stretch = _stretch(np.bincount(self.users))
+        self.reward_range = RewardRange.of(self._rewards, "from the log")
         self._rate = float(propensities.min())
         self._kept = self._rate / propensities  # after which every arm is as likely as any other
+        self._likeliest = float(np.bincount(self._actions, self._kept).max()) / len(self._kept)
         self.seconds = 1.5e-8 * (len(self.variables) + len(self.arms))
         self.step_bytes = 4 * self._rate
 
     def problem(self, dim: int, rounds: int) -> Problem:
-        return super().problem(dim, rounds)._replace(rounds=round(rounds * self._rate))
+        expected = rounds * self._rate
+        # An arm may have more than its share, and a policy's matches vary as a count does.
+        likeliest = max(expected, self._likeliest * rounds)
+        most = min(rounds, math.ceil(likeliest + 7 * likeliest**0.5))
+        return super().problem(dim, rounds)._replace(rounds=round(expected), most_rewards=most)
 
     def check(self, seeds: range) -> None:
         if seeds.start >= TUNING:
@@ -89,42 +111,40 @@ class LogEnvironment(OneStepEnvironment):
             )
 
     def card(self, seed: int, rounds: int) -> Matches:
-        return Matches(seed, rounds, self.arms)
+        return Matches(rounds, self.arms, _resample(self, seed), self._stretch)
 
-    def blocks(self, seed: int, rounds: int) -> Iterator[Block]:
-        order = stream(seed, "order").permutation(len(self._actions))
+    def order(self, seed: int) -> Integers:
+        return stream(seed, "order").permutation(len(self._actions))
+
+    def blocks_with_rows(self, seed: int, rounds: int) -> Iterator[tuple[Block, Iterable[Row]]]:
+        order = self.order(seed)
         for index, size in enumerate(block_sizes(rounds)):
             rows = order[index * BLOCK :][:size]
             is_kept = stream(seed, "rejection", index).random(size) < self._kept[rows]
             rewards = np.full((size, len(self.arms)), np.nan)
             rewards[is_kept, self._actions[rows[is_kept]]] = self._rewards[rows[is_kept]]
             values = {name: column[rows] for name, column in self._values.items()}
-            yield Block(encode(self.variables, values, size), rewards, rewards)
+            yield (
+                Block(encode(self.variables, values, size), rewards, rewards),
+                rows_at(self._columns, rows),
+            )
 
 
-def _uniform(actions: Integers, name: str) -> Floats:
-    counts = np.bincount(actions)
-    if (
-        chdtrc(len(counts) - 1, ((counts - counts.mean()) ** 2).sum() / counts.mean())
-        < _IMPLAUSIBLE
-    ):
-        raise UserError(
-            f"the actions of {name} weren't chosen uniformly: one has {counts.max():,} events and "
-            f"another {counts.min():,}. Name the column of their probabilities with 'propensity:'.",
-            "path",
-        )
-    return np.full(len(actions), 1 / len(counts))
+@lru_cache(maxsize=1)  # every cell of a shard asks for the same seed's in turn
+def _resample(environment: LogEnvironment, seed: int) -> Floats:
+    """Rubin's (1981) bootstrap: each event's weight is its user's. In the seed's order."""
+    users = environment.users[environment.order(seed)]
+    weights: Floats = stream(seed, "resample").exponential(size=users.max() + 1)
+    return weights[users]
 
 
-def _require_every_arm_possible(propensities: Floats, data: "Labelled", name: str) -> None:
-    """The mean of 1/p estimates how many arms the logging policy could have chosen."""
-    arms, counts = len(data.label.names), np.bincount(data.label.codes)
-    rarest = f"{data.label.names[counts.argmin()]!r}, with {count(counts.min(), 'event')}"
-    possible, error = (1 / propensities).mean(), (1 / propensities).std() / len(propensities) ** 0.5
-    if abs(possible - arms) > 5 * error + 0.05 * arms:
-        raise UserError(
-            f"by its propensities, {name} chose among about {possible:.3g} actions at an event, "
-            f"but it has {arms}, of which the rarest is {rarest}. Replay needs the logged "
-            "action's own probability, and every action to have been possible at every event.",
-            "propensity",
-        )
+def _stretch(events_by_user: Integers) -> float:
+    """How far a bootstrap of these users falls short of Student's 95% interval over them.
+
+    That is next to 1, unless a few users have many of the events. With n events each, they count
+    as (Σn)²/Σn² users in the mean, and give its variance (Σn²)²/Σn⁴ degrees of freedom.
+    """
+    n = events_by_user.astype(np.float64)
+    users = max(2.0, n.sum() ** 2 / (n**2).sum())
+    freedom = max(3.0, (n**2).sum() ** 2 / (n**4).sum())
+    return float(stdtrit(freedom, 0.975) / ndtri(0.975) * math.sqrt((users + 1) / (users - 1)))

@@ -5,8 +5,9 @@ from typing import Literal
 from pydantic import Field
 
 from seedsweep.interface import About, Flag, InputFile, Several
+from seedsweep_workloads.ranking.ratings import Ratings
 from seedsweep_workloads.ranking.workload import Loaded, RankingWorld
-from seedsweep_workloads.readers.hashes import sha256
+from seedsweep_workloads.readers.hashes import read_and_hash
 from seedsweep_workloads.readers.options import Column, Decimal, Separator
 
 
@@ -33,7 +34,9 @@ class RatingsFile(RankingWorld):
     def load(self) -> Loaded:
         from seedsweep_workloads.readers.ratings import read_ratings  # workers need no pandas
 
-        about = About()
-        ratings = read_ratings(self, about.notes)
-        about.inputs = {str(file): sha256(file) for file in (self.path, self.items) if file}
-        return Loaded(self.path.name, ratings, about)
+        def read() -> tuple[Ratings, list[str]]:
+            notes: list[str] = []
+            return read_ratings(self, notes), notes
+
+        (ratings, notes), inputs = read_and_hash(read, [*filter(None, (self.path, self.items))])
+        return Loaded(self.path.name, ratings, About(inputs, notes))

@@ -1,21 +1,25 @@
 """A world made from a labelled data file: the arms are its labels."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
 from seedsweep.interface import About, Name, Several, stream
 from seedsweep_workloads.arrays import Integers
-from seedsweep_workloads.features import FeatureSet, Variable, encode
+from seedsweep_workloads.features import FeatureSet, encode
 from seedsweep_workloads.online.environment import BLOCK, block_sizes
 from seedsweep_workloads.online.one_step import Block, OneStepEnvironment
+from seedsweep_workloads.online.rows import Row, rows_at
 from seedsweep_workloads.online.workload import Built, OneStepWorld
-from seedsweep_workloads.readers.hashes import sha256
+from seedsweep_workloads.readers.hashes import read_and_hash
 from seedsweep_workloads.readers.options import Column, DataFile
+
+if TYPE_CHECKING:
+    from seedsweep_workloads.readers.labelled import Labelled
 
 
 class Table(DataFile, OneStepWorld):
@@ -27,10 +31,9 @@ class Table(DataFile, OneStepWorld):
     def build(self, feature_sets: Sequence[FeatureSet], rounds: int | None) -> Built:
         from seedsweep_workloads.readers.labelled import read_labelled  # workers need no pandas
 
-        data = read_labelled(self, "label", self.label, excluded=self.exclude_labels)
-        environment = TableEnvironment(
-            data.variables, data.values, data.label.names, data.label.codes
-        )
+        read = partial(read_labelled, self, "label", self.label, excluded=self.exclude_labels)
+        data, inputs = read_and_hash(read, [self.path])
+        environment = TableEnvironment(data)
         rows = len(data.label.codes)
         caveats = [
             f"On this data set ({self.path.name}): seeds vary the order of its rows, so the "
@@ -38,7 +41,7 @@ class Table(DataFile, OneStepWorld):
         ]
         if rounds and rounds > rows:
             caveats.append(f"Its {rows:,} rows repeat, so a policy can gain by memorising them.")
-        about = About({str(self.path): sha256(self.path)}, data.notes, caveats)
+        about = About(inputs, data.notes, caveats)
         return Built(dict.fromkeys(feature_sets, environment), rounds or rows, about)
 
 
@@ -46,23 +49,21 @@ class TableEnvironment(OneStepEnvironment):
     step_bytes = 1
     gpu_blocks = "seedsweep_workloads.gpu.worlds.table:blocks"
 
-    def __init__(
-        self,
-        variables: Sequence[Variable],
-        values: Mapping[str, NDArray[Any]],
-        arms: Sequence[str],
-        labels: Integers,
-    ) -> None:
-        self.variables, self.values, self.arms, self.labels = variables, values, arms, labels
-        self.seconds = 1.5e-8 * (len(variables) + 2)
-        self.seed_bytes = 8 * (len(labels) + BLOCK)
+    def __init__(self, data: "Labelled") -> None:
+        self.variables, self.values, self._columns = data.variables, data.values, data.columns
+        self.arms, self.labels = data.label.names, data.label.codes
+        self.seconds = 1.5e-8 * (len(self.variables) + 2)
+        self.seed_bytes = 8 * (len(self.labels) + BLOCK)
 
-    def blocks(self, seed: int, rounds: int) -> Iterator[Block]:
+    def blocks_with_rows(self, seed: int, rounds: int) -> Iterator[tuple[Block, Iterable[Row]]]:
         for rows in self.rows(seed, rounds):
             values = {name: column[rows] for name, column in self.values.items()}
             rewards = np.zeros((len(rows), len(self.arms)))
             rewards[np.arange(len(rows)), self.labels[rows]] = 1
-            yield Block(encode(self.variables, values, len(rows)), rewards, rewards)
+            yield (
+                Block(encode(self.variables, values, len(rows)), rewards, rewards),
+                rows_at(self._columns, rows),
+            )
 
     def rows(self, seed: int, rounds: int) -> Iterator[Integers]:
         """Every row once, in the seed's own order; then again in a new order, and so on."""

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
-from typing import TYPE_CHECKING, Any
+from contextlib import ExitStack, closing, contextmanager
+from itertools import islice
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from gymnasium import spaces
 
 from seedsweep.interface import PREPARATION, UserError, stream
 from seedsweep_workloads.arrays import Floats
-from seedsweep_workloads.features import MAX_FEATURES, Category, Variable, encode, number_like
+from seedsweep_workloads.features import MAX_FEATURES, Category, Variable, encode
 from seedsweep_workloads.online.drivers import NO_SUCH_ARM, playing
 from seedsweep_workloads.online.environment import (
     Entrant,
@@ -19,52 +20,83 @@ from seedsweep_workloads.online.environment import (
     block_sizes,
     error_of,
 )
-from seedsweep_workloads.online.policy import Agents, Transition
+from seedsweep_workloads.online.policy import Agents, RowAgents, Transition
 from seedsweep_workloads.online.returns import EpisodeScorecard, Walk
+from seedsweep_workloads.online.rewards import RewardRange
+from seedsweep_workloads.online.rows import columns_of, rows_at
 from seedsweep_workloads.online.stepping import agents
 from seedsweep_workloads.online.workload import MAX_ARMS
-from seedsweep_workloads.own.seeding import seeded_globals
+from seedsweep_workloads.own.code import Import
+from seedsweep_workloads.own.opened import watching
+from seedsweep_workloads.own.trial import ADVICE, ROUNDS
+from seedsweep_workloads.scaling import number_like
+from seedsweep_workloads.worlds.gym.observations import levels_of, numbers_of
 
 if TYPE_CHECKING:
     from seedsweep_workloads.worlds.gym.world import GymWorld
 
-_SAMPLE = 2_048  # random steps, from which observations are scaled
+_SAMPLE = 2_048  # random steps, from which observations and rewards are scaled
+_LONGEST_SAMPLE = 16 * _SAMPLE  # while no step has paid anything
 
 
 class _Visits:
     """One replica's environment. Its nth episode starts from the same seed under every policy."""
 
-    def __init__(self, world: "GymWorld", seed: int) -> None:
-        self.env, self._seed, self._episodes = world.make(), seed, 0
-        self.close = self.env.close
+    def __init__(self, world: "GymWorld", code: Import, seed: int) -> None:
+        self.env, self._seed, self._episodes = world.make(code), seed, 0
+        self.close, self._code = self.env.close, code
+        # Any other may draw from its spaces or from a global generator, as a user's policy may too.
+        self.keeps_to_itself = type(self.env.unwrapped).__module__.startswith("gymnasium.")
 
     def reset(self) -> Floats:
         self._episodes += 1
-        seed = int(stream(self._seed, "episode", self._episodes).integers(1 << 31))
-        return self._numbers(self.env.reset(seed=seed)[0])
+        self._rng = stream(self._seed, "episode", self._episodes)
+        seed = int(self._rng.integers(1 << 31))
+        if not self.keeps_to_itself:
+            for space in (self.env.unwrapped.action_space, self.env.unwrapped.observation_space):
+                space.seed(int(self._rng.integers(1 << 31)))
+        self._seed_globals()
+        observation = self.env.reset(seed=seed)[0]
+        return numbers_of(self.env.observation_space, observation)
 
     def step(self, arm: int) -> tuple[Floats, float, bool, bool]:
+        """The observation, the reward, and whether it is terminal or truncated."""
+        self._seed_globals()
         seen, reward, terminal, truncated, _ = self.env.step(int(self.env.action_space.start + arm))
         if not math.isfinite(reward):
             raise ValueError(f"the environment gave a reward of {reward}")
-        return self._numbers(seen), float(reward), terminal, terminal or truncated
+        return (
+            numbers_of(self.env.observation_space, seen),
+            float(reward),
+            bool(terminal),
+            bool(truncated),
+        )
 
-    def _numbers(self, observation: Any) -> Floats:
-        return np.concatenate([[], *_flat(self.env.observation_space, observation)])
+    def wander(self, steps: int) -> Iterator[tuple[Floats, float]]:
+        """Each observation and reward of random play."""
+        yield self.reset(), math.nan
+        for arm in stream(PREPARATION, "actions").integers(self.env.action_space.n, size=steps):
+            seen, reward, *ends = self.step(arm)
+            yield self.reset() if any(ends) else seen, reward
+
+    def _seed_globals(self) -> None:
+        """Before each of its turns, so that nothing that a policy draws can move its draws."""
+        if not self.keeps_to_itself:
+            self._code.seed(int(self._rng.integers(1 << 32)))
 
 
 class GymEnvironment(Environment):
     seconds, step_bytes = 6e-5, 4
+    has_episodes = True
 
     def __init__(self, world: "GymWorld") -> None:
         self._world = world
-        with (
-            seeded_globals(PREPARATION, "world", 0),
-            closing(_Visits(world, PREPARATION)) as visits,
-        ):
-            # Any other may draw from a global generator, which a stack's replicas would share.
-            self.stacks = type(visits.env.unwrapped).__module__.startswith("gymnasium.")
-            actions, levels = visits.env.action_space, list(_levels(visits.env.observation_space))
+        with watching() as opened, self._sampled() as visits:
+            self.stacks, declared = (
+                visits.keeps_to_itself,
+                RewardRange.declared(visits.env.unwrapped),
+            )
+            actions, levels = visits.env.action_space, list(levels_of(visits.env.observation_space))
             if not (isinstance(actions, spaces.Discrete) and 2 <= actions.n <= MAX_ARMS):
                 raise UserError(
                     f"its actions are {actions}, and should be Discrete, 2 to {MAX_ARMS:,}."
@@ -73,10 +105,22 @@ class GymEnvironment(Environment):
                 raise UserError(
                     f"an observation has {width:,} columns; the limit is {MAX_FEATURES:,}."
                 )
-            sample = [visits.reset()]
-            for arm in stream(PREPARATION, "actions").integers(actions.n, size=_SAMPLE):
-                seen, _, _, ended = visits.step(arm)
-                sample.append(visits.reset() if ended else seen)
+            steps = visits.wander(_LONGEST_SAMPLE)
+            sample, paid = zip(*islice(steps, 1 + _SAMPLE), strict=True)
+            rewards = np.array(paid[1:])
+            if not (rewards.any() or declared):
+                rewards = np.append(rewards, next((reward for _, reward in steps if reward), 0))
+        self.own_files = world.files_used(opened)
+        with self._sampled() as visits:
+            again, paid_again = zip(*visits.wander(ROUNDS), strict=True)
+        if (
+            not np.array_equal(again, sample[: len(again)])
+            or paid_again[1:] != paid[1 : len(again)]
+        ):
+            problem = "would give other numbers on every run: two tries under one seed differ"
+            raise UserError(f"the environment {problem}. {ADVICE.replace('`rng`', '`np_random`')}")
+        source = "from random play" if rewards.any() else "assumed, as random play earned nothing"
+        self.reward_range = declared or RewardRange.of(np.append(rewards, 0), source)
         self.arms = [str(actions.start + arm) for arm in range(actions.n)]
         self.variables: list[Variable] = [
             Category(f"x{i}", tuple(map(str, range(count))))
@@ -85,18 +129,29 @@ class GymEnvironment(Environment):
             for i, (count, column) in enumerate(zip(levels, np.transpose(sample), strict=True), 1)
         ]
 
+    @contextmanager
+    def _sampled(self) -> Iterator[_Visits]:
+        code = self._world.code.unchanged()
+        with (
+            code.running(PREPARATION, 0),
+            closing(_Visits(self._world, code, PREPARATION)) as visits,
+        ):
+            yield visits
+
     def play(self, entrants: Sequence[Entrant], seeds: range, rounds: int) -> Played:
         for place, entrant in enumerate(entrants):
             with ExitStack() as opened:
-                with seeded_globals(seeds[0], "world", -1):
-                    visits = [opened.enter_context(closing(_Visits(self._world, s))) for s in seeds]
+                with (code := self._world.code.unchanged()).running(seeds[0], -1):
+                    visits = [
+                        opened.enter_context(closing(_Visits(self._world, code, s))) for s in seeds
+                    ]
                     seen = np.array([each.reset() for each in visits])
                 stack = agents(entrant.policy, entrant.problem, seeds)
                 cards = [EpisodeScorecard(rounds, self.arms) for _ in seeds]
                 for index, size in enumerate(block_sizes(rounds)):
                     walk = Walk.blank(len(seeds), size)
                     turn = playing(entrant.policy, seeds[0], index, walk.arms[0])
-                    with seeded_globals(seeds[0], "world", index):
+                    with code.running(seeds[0], index):
                         error = error_of(turn(self._play), entrant, stack, visits, seen, walk)
                     for replica, card in enumerate(cards):
                         card.record_walk(walk, replica)
@@ -109,50 +164,32 @@ class GymEnvironment(Environment):
     ) -> None:
         """`seen` has each replica's observation, and is kept up to date."""
 
-        def contexts() -> Floats:
-            values = {
-                each.name: column for each, column in zip(self.variables, seen.T, strict=True)
-            }
-            return entrant.expansion(encode(self.variables, values, len(seen)))
+        def values() -> dict[str, Floats]:
+            return {each.name: column for each, column in zip(self.variables, seen.T, strict=True)}
 
-        context = contexts()
+        def contexts() -> Floats:
+            return entrant.expansion(encode(self.variables, values(), len(seen)))
+
+        context, row, wants_rows = contexts(), None, entrant.policy.wants_rows
         for t in range(walk.arms.shape[1]):
+            if wants_rows:
+                (row,) = rows_at(columns_of(self.variables, values()), np.arange(1))
+                cast(RowAgents, stack).show(row)
             arm, probability = stack.choose(context)
             if arm.min() < 0 or arm.max() >= len(self.arms):
                 raise ValueError(NO_SUCH_ARM)
             steps = [each.step(own) for each, own in zip(visits, arm, strict=True)]
-            seen[:], reward, terminal, ended = map(np.array, zip(*steps, strict=True))
-            following = contexts()
+            seen[:], reward, terminal, truncated = map(np.array, zip(*steps, strict=True))
+            following, learnt, ended = (
+                contexts(),
+                entrant.problem.reward_scale(reward),
+                terminal | truncated,
+            )
             stack.learn(
-                Transition(context, arm, reward, probability, following, terminal.astype(bool))
+                Transition(context, arm, learnt, probability, following, terminal, truncated, row)
             )
             for replica in np.flatnonzero(ended):
                 seen[replica] = visits[replica].reset()
             context = contexts() if ended.any() else following
             walk.arms[:, t], walk.probabilities[:, t] = arm, probability
             walk.rewards[:, t], walk.ends[:, t] = reward, ended
-
-
-def _parts(space: Any) -> Iterator[tuple[Any, Any]]:
-    return iter(space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces))
-
-
-def _levels(space: Any) -> Iterator[int]:
-    """For each number of an observation, how many levels it has; 0 if it is continuous."""
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        for _, part in _parts(space):
-            yield from _levels(part)
-    elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        yield from np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).tolist()
-    elif isinstance(space, spaces.Box | spaces.MultiBinary):
-        yield from [0 if isinstance(space, spaces.Box) else 2] * math.prod(space.shape)
-    else:
-        raise UserError(f"observations of the form {space} can't be made into features.")
-
-
-def _flat(space: Any, observation: Any) -> Iterator[Floats]:
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        for key, part in _parts(space):
-            yield from _flat(part, observation[key])
-    else:
-        yield np.ravel(observation - getattr(space, "start", 0))

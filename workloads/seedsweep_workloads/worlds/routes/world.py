@@ -1,5 +1,6 @@
 """A described world's settings, and what it prepares once for a study."""
 
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal, cast
@@ -21,7 +22,6 @@ from seedsweep.interface import (
 )
 from seedsweep_workloads.features import FeatureSet, Variable
 from seedsweep_workloads.online.workload import Built, OneStepWorld, require_rounds
-from seedsweep_workloads.readers.hashes import sha256
 from seedsweep_workloads.worlds.routes.description import Description
 from seedsweep_workloads.worlds.routes.environment import CEILING_ROUNDS, RoutesEnvironment
 from seedsweep_workloads.worlds.routes.pictures import pictures
@@ -55,8 +55,8 @@ class Described(OneStepWorld):
         rounds = require_rounds(rounds)
         if self.noise != _NOISE and self.truth != "fitted":
             raise UserError("noise applies only with 'truth: fitted'.", "noise")
-        population = _read(self.description)
-        about = About(inputs={_portable(self.description): sha256(self.description)})
+        population, text = _read(self.description)
+        about = About(inputs={_portable(self.description): hashlib.sha256(text).hexdigest()})
         about.details["description"] = population.description.model_dump(mode="json")
         about.pictures += pictures(population.description)
         about.notes.append(
@@ -103,11 +103,12 @@ class Routes(Described):
     description: _Description = Field(default=cast(Path, "worlds/routes"), validate_default=True)
 
 
-def _read(path: Path) -> Population:
+def _read(path: Path) -> tuple[Population, bytes]:
+    """With the text that it was made from."""
     try:
         place = Place(Document.read(path))
         description = place.validate(Description, place.document.values)
         with place.blamed():
-            return Population(description)
+            return Population(description), place.document.text
     except UserError as error:
         raise UserError(f"in {error}", "description") from None

@@ -1,0 +1,53 @@
+"""From a world's rewards, in any units, to those that a built-in policy learns on."""
+
+import math
+from typing import Any, NamedTuple, Self
+
+from seedsweep_workloads.arrays import Floats
+
+
+class RewardScale(NamedTuple):
+    zero: float = 0.0
+    unit: float = 1.0
+
+    def __call__(self, rewards: Any) -> Any:
+        """Of an array or a tensor."""
+        return rewards if self == (0, 1) else (rewards - self.zero) / self.unit
+
+
+class RewardRange(NamedTuple):
+    low: float = 0.0
+    high: float = 1.0
+    source: str = ""  # where it comes from, in words, unless the world is known to keep to it
+
+    @classmethod
+    def of(cls, sample: Floats, source: str) -> Self:
+        """Clicks, and scores that span at least half of 0 to 1, are taken to run from 0 to 1."""
+        low, high = float(sample.min()), float(sample.max())
+        if low == high:
+            low, high = min(low, 0), max(high, 0)
+        if low == high or (low >= 0 and high <= 1 and high - low >= 0.5):
+            low, high = 0.0, 1.0
+        return cls(low, high, source)
+
+    @classmethod
+    def declared(cls, world: object) -> Self | None:
+        """A user's class may have the attribute, as Gym's environments once did."""
+        low, high = getattr(world, "reward_range", None) or (0, 0)
+        is_usable = low < high and math.isfinite(high - low)
+        return cls(float(low), float(high), "as its class says") if is_usable else None
+
+    def scale(self, may_shift: bool) -> RewardScale:
+        """Adding to every step's reward would favour longer or shorter episodes."""
+        if may_shift:
+            return RewardScale(self.low, self.high - self.low)
+        return RewardScale(0.0, max(abs(self.low), abs(self.high)))
+
+    def note(self, has_episodes: bool) -> str:
+        text = f"reward_range: [{self.low:.6g}, {self.high:.6g}]"
+        if self.source:
+            text += f", {self.source}"
+        if (scale := self.scale(not has_episodes)) == (0, 1):
+            return text
+        how = f"divided by {scale.unit:.6g}" if has_episodes else "mapped to 0..1"
+        return f"{text}. Built-in policies learn on rewards {how}; metrics are in your units"

@@ -1,0 +1,41 @@
+"""A round's values by name, unscaled, for a policy of the user's that asks for them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seedsweep_workloads.arrays import Integers
+from seedsweep_workloads.features import Category, Variable
+
+Row = dict[str, float | str]
+
+
+class Values(NamedTuple):
+    """One column."""
+
+    cells: NDArray[Any]  # numbers, NaN where one is missing; or indices into the levels
+    levels: Sequence[str] = ()
+
+
+def columns_of(
+    variables: Sequence[Variable], cells: Mapping[str, NDArray[Any]]
+) -> dict[str, Values]:
+    """From what `encode` takes."""
+    return {
+        each.name: Values(cells[each.name], each.levels if isinstance(each, Category) else ())
+        for each in variables
+    }
+
+
+def rows_at(columns: Mapping[str, Values], places: Integers) -> Iterator[Row]:
+    """It costs nothing until it is iterated."""
+    lists = [
+        [levels[int(code)] for code in cells[places]]
+        if levels
+        else cells[places].astype(np.float64).tolist()
+        for cells, levels in columns.values()
+    ]
+    for index in range(len(places)):
+        yield {name: values[index] for name, values in zip(columns, lists, strict=True)}

@@ -1,0 +1,135 @@
+"""Users' modules, as each replica meets them: just imported, with nothing left by another.
+
+A world and a policy each have a private import of their modules. It serves one replica after
+another for as long as none changes anything in it, and is otherwise made again.
+"""
+
+import io
+import sys
+import tempfile
+import uuid
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib import import_module
+from types import ModuleType
+from typing import Self
+
+from seedsweep.interface import PREPARATION, Sources
+from seedsweep_workloads.compiling import numba_setting
+from seedsweep_workloads.own.opened import watching
+from seedsweep_workloads.own.seeding import (
+    number_for,
+    reseed,
+    seed_compiled_code,
+    seed_globals,
+    seeded_globals,
+)
+from seedsweep_workloads.own.state import state_of
+
+_SHARED = ("gymnasium", "numba", "numpy", "torch")  # their types pass between that code and this
+
+
+@dataclass(frozen=True)
+class Code:
+    """What a world or a policy needs of the user's. It is found once, and sent to the workers."""
+
+    role: str
+    roots: tuple[str, ...]
+    modules: frozenset[str]
+    uses_torch: bool
+    uses_numba: bool
+    token: str  # tells this reading of the files from an earlier study's
+
+    @classmethod
+    def of(cls, role: str, roots: Sequence[str], is_compiled: bool = False) -> Self:
+        facts = (sources := Sources()).facts(*roots)
+        modules = frozenset(m for m in sources.pure_python() if m.partition(".")[0] not in _SHARED)
+        uses = "torch" in facts, is_compiled or "numba" in facts
+        return cls(role, tuple(roots), modules, *uses, uuid.uuid4().hex)
+
+    def latest(self) -> "Import":
+        if not (held := _held(self)):
+            held.append(Import(self))
+        return held[0]
+
+    def unchanged(self) -> "Import":
+        """For a replica that starts."""
+        if self.latest().starts and self.latest().has_changed():
+            _held(self).clear()
+        self.latest().starts += 1
+        return self.latest()
+
+
+@lru_cache(maxsize=16)
+def _held(code: Code) -> list["Import"]:
+    return []
+
+
+class Import:
+    def __init__(self, code: Code) -> None:
+        self.starts, self._code = 0, code
+        self._modules: dict[str, ModuleType] = {}
+        self._state = state_of(None, ())
+        if code.uses_torch:  # now, since the code may import it too late for it to be seeded
+            import_module("torch")
+        with (
+            watching() as self.opened,
+            self.running(PREPARATION, 0, "import"),
+            redirect_stdout(io.StringIO()),  # the study's own import has said it all
+            warnings.catch_warnings(action="ignore"),
+        ):
+            self.roots = [import_module(name) for name in code.roots]
+        self._state = state_of(list(self._modules.values()), code.modules)
+
+    def has_changed(self) -> bool:
+        now = state_of(list(self._modules.values()), self._code.modules)
+        return now.digest is None or (now.digest, now.generators) != self._state
+
+    @contextmanager
+    def running(self, seed: int, block: int, purpose: str = "") -> Iterator[None]:
+        """Around any call into this code. Its compiled functions check their indices."""
+        purpose = purpose or self._code.role
+        with (
+            self._in_place(),
+            seeded_globals(seed, purpose, block),
+            numba_setting("BOUNDSCHECK", True),
+            # Numba's usual cache would miss an edit to a function that is called from another file.
+            numba_setting(
+                "CACHE_DIR", _cache_folder(self._code.token).name if self._code.uses_numba else ""
+            ),
+        ):
+            own = "compiled code" if purpose == "policy" else f"compiled {purpose}"
+            self._seed_own(number_for(seed, own, block))
+            yield
+
+    def seed(self, number: int) -> None:
+        """Every generator that the code can reach, while it is running."""
+        seed_globals(number)
+        self._seed_own(number ^ 0x33333333)
+
+    def _seed_own(self, number: int) -> None:
+        for place, generator in enumerate(self._state.generators):
+            reseed(generator, number, place)
+        if self._code.uses_numba:
+            seed_compiled_code(number)
+
+    @contextmanager
+    def _in_place(self) -> Iterator[None]:
+        names = sorted(self._code.modules)
+        others = {name: sys.modules.pop(name) for name in names if name in sys.modules}
+        sys.modules.update(self._modules)
+        writes_none, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+        try:
+            yield
+        finally:
+            self._modules = {name: sys.modules.pop(name) for name in names if name in sys.modules}
+            sys.modules.update(others)
+            sys.dont_write_bytecode = writes_none
+
+
+@cache
+def _cache_folder(token: str) -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="seedsweep-compiled-")

@@ -1,0 +1,46 @@
+"""What a policy's `choose` and `learn` ask for by name."""
+
+import inspect
+from typing import Any
+
+from seedsweep.interface import UserError, listing, nearest
+
+_OFFERS = {
+    "choose": (("context",), ("row",)),
+    "learn": (
+        ("context", "arm", "reward"),
+        ("probability", "next_context", "terminal", "truncated", "row"),
+    ),
+}
+_OTHER_NAMES = {
+    "done": "terminal",
+    "terminated": "terminal",
+    "next_state": "next_context",
+    "next_obs": "next_context",
+    "next_observation": "next_context",
+    "prob": "probability",
+    "propensity": "probability",
+}
+
+
+def extras(target: Any, method: str) -> list[str]:
+    """The arguments that it names after those that it always gets.
+
+    Any other may have a default, unless it seems meant for one of these, and so would be ignored.
+    """
+    (always, offered), found = _OFFERS[method], []
+    parameters = list(inspect.signature(getattr(target, method)).parameters.values())
+    has_self = inspect.isfunction(inspect.getattr_static(target, method))
+    for each in parameters[has_self + len(always) :]:
+        if each.name in offered:
+            found.append(each.name)
+        elif each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
+            meant = _OTHER_NAMES.get(each.name) or nearest(each.name, offered)
+            if meant in offered or each.default is each.empty:
+                hint = f" Did you mean {meant!r}?" if meant in offered else ""
+                raise UserError(
+                    f"{target.__name__}.{method} asks for {each.name!r}.{hint} It gets "
+                    f"{listing(always)}, and can name {listing(offered)}.",
+                    "kind",
+                )
+    return found

@@ -1,0 +1,53 @@
+"""A short run of a user's policy before the study: does it repeat itself, and what does it cost?"""
+
+import io
+import time
+from collections.abc import Callable
+from contextlib import redirect_stdout, suppress
+from dataclasses import dataclass, field
+
+from seedsweep_workloads.own.opened import Opened, watching
+
+ROUNDS = 300
+ADVICE = (
+    "Draw from `rng` or from the global generators, and use no clock, no object's id, no "
+    "random.Random() without a seed, and no state that a library or a file keeps."
+)
+
+
+class _EnoughError(Exception):
+    pass
+
+
+@dataclass
+class Rehearsal:
+    """It stops the policy after so many choices, or seconds."""
+
+    most: int
+    seconds: float
+    arms: list[int] = field(default_factory=list)
+    times: list[float] = field(default_factory=list)
+    opened: Opened = field(default_factory=Opened)  # in two rounds, however fast this machine is
+
+    def run(self, play: Callable[[Callable[[int], None]], None]) -> None:
+        """`play` tells its argument of each choice. An error is left for a replica to report."""
+        with watching() as opened, redirect_stdout(io.StringIO()), suppress(Exception, SystemExit):
+
+            def note(arm: int) -> None:
+                self.arms.append(arm)
+                self.times.append(time.perf_counter())
+                if len(self.arms) <= 2:
+                    self.opened |= opened
+                if len(self.arms) >= self.most or (
+                    len(self.arms) > 1 and self.times[-1] - self.times[0] > self.seconds
+                ):
+                    raise _EnoughError
+
+            play(note)
+        self.opened.written |= opened.written
+
+    @property
+    def seconds_a_round(self) -> float:
+        return (
+            (self.times[-1] - self.times[0]) / (len(self.times) - 1) if len(self.times) > 1 else 0.0
+        )

@@ -1,0 +1,128 @@
+"""A file of logged decisions: who each was for, when, and what else the file knows of it."""
+
+import re
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from seedsweep.interface import UserError, count
+from seedsweep_workloads.arrays import Floats, Integers
+from seedsweep_workloads.online.rows import Values
+from seedsweep_workloads.readers.labelled import (
+    MAX_LEVELS,
+    Labelled,
+    find_columns,
+    find_written,
+    read_labelled,
+)
+from seedsweep_workloads.readers.numbers import is_missing
+from seedsweep_workloads.readers.roles import USUAL_NAMES, usual_columns
+from seedsweep_workloads.readers.sheet import Sheet, bare
+from seedsweep_workloads.readers.times import read_times
+from seedsweep_workloads.scaling import outlier_limits
+
+if TYPE_CHECKING:
+    from seedsweep_workloads.worlds.logged import Logged
+
+_PEOPLE = "user customer visitor client member account person patient subscriber player student"
+_USER_NAMES = [
+    *(f"{who}_id" for who in _PEOPLE.split()),
+    "uid",
+    "username",
+    "user_name",
+    "reviewerID",
+]
+_VAGUE_NAMES = ["user", "customer", "visitor"]  # with few values, such a column is a kind of user
+_FEW_KINDS = 20
+_TIME_NAMES = [*USUAL_NAMES["time"], "ts", "datetime", "event_time", "created_at"]
+
+
+class Log(NamedTuple):
+    data: Labelled
+    users: Integers | None  # each event's; an event with no id has one of its own
+    times: tuple[str, Floats] | None  # the column's name, and each event's time
+    dropped: dict[str, Values]  # those of the dropped columns that can be grouped
+
+
+def read_log(world: "Logged") -> Log:
+    apart = {"reward": world.reward}
+    if world.propensity is not None:
+        apart["propensity"] = world.propensity
+    user = None
+
+    def reserve(sheet: Sheet) -> dict[int, str]:
+        nonlocal user
+        user = _user_column(sheet, world, {"action": world.action, **apart})
+        if user is None or user in find_columns(sheet, world.categorical, "categorical"):
+            return {}
+        return {user: f"user, {count(sheet.cells[user].nunique(), 'id')}"}
+
+    data = read_labelled(world, "action", world.action, apart, reserve=reserve)
+    sheet = data.sheet
+    if not world.reward_range:
+        _refuse_a_code_for_missing(sheet, sheet.find(world.reward), data.apart["reward"])
+
+    dropped = find_columns(sheet, world.drop, "drop") - {user}
+    groupable = {sheet.name(column): _groupable(sheet, column) for column in sorted(dropped)}
+    return Log(
+        data,
+        None if user is None else _users(sheet.text(user)),
+        _times(sheet, [c for c in usual_columns(sheet, _TIME_NAMES) if c in dropped], world),
+        {name: values for name, values in groupable.items() if values},
+    )
+
+
+def _user_column(sheet: Sheet, world: "Logged", others: dict[str, str | int]) -> int | None:
+    """One with a usual name counts even if it is dropped, since its events are no less alike."""
+    if world.user is False:
+        return None
+    roles = {find_written(sheet, name, key): key for key, name in others.items()}
+    if world.user is not None:
+        if (column := find_written(sheet, world.user, "user")) in roles:
+            raise UserError(
+                f"{sheet.name(column)} can't be both the {roles[column]} and the user.", "user"
+            )
+        return column
+    for column in usual_columns(sheet, _USER_NAMES + _VAGUE_NAMES):
+        fewest = _FEW_KINDS if bare(sheet.names[column]) in _VAGUE_NAMES else 1
+        if column not in roles and sheet.cells[column].nunique() > fewest:
+            return column
+    return None
+
+
+def _users(ids: pd.Series) -> Integers:
+    """Numbered as they first appear, so that the ids' spelling changes no result."""
+    codes = np.where(is_missing(ids), -1 - np.arange(len(ids)), pd.factorize(ids)[0])
+    return pd.factorize(codes)[0].astype(np.int64)
+
+
+def _times(sheet: Sheet, columns: list[int], world: "Logged") -> tuple[str, Floats] | None:
+    """If none can be read, the order of the rows stands in."""
+    for column in columns:
+        with suppress(UserError):
+            return sheet.name(column), read_times(sheet, column, None, world.decimal)
+    return None
+
+
+def _groupable(sheet: Sheet, column: int) -> Values | None:
+    codes, texts = pd.factorize(sheet.text(column))
+    numbers = pd.to_numeric(pd.Series(texts), errors="coerce").to_numpy(np.float64)
+    if np.isfinite(numbers).mean() > 0.5:
+        return Values(numbers[codes])
+    return Values(codes, list(texts)) if len(texts) <= MAX_LEVELS else None
+
+
+def _refuse_a_code_for_missing(sheet: Sheet, column: int, rewards: Floats) -> None:
+    """A far reward may be real. One that is all nines is likelier to stand for an unknown one."""
+    if not (limits := outlier_limits(*np.unique(rewards, return_counts=True))):
+        return
+    for value in np.unique(rewards[rewards.clip(*limits) != rewards]):
+        if re.fullmatch(r"-?9{3,}", f"{value:.15g}"):
+            raise UserError(
+                f"{sheet.where(column, rewards == value)}: the reward, {value:.15g}, is far from "
+                "all others, and looks like a code for a missing one. Empty such cells and add "
+                "'missing: drop', or if it is real, state 'reward_range'.",
+                "path",
+            )
