@@ -102,6 +102,19 @@ def test_a_module_that_a_parameter_names_counts():
     assert found[0] != found[1]
 
 
+def test_a_script_that_a_parameter_happens_to_name_is_not_run():
+    Path("train.py").write_text("open('ran.txt', 'w')")
+    tables_of(plan_for(policies={"kind": "reading.py:Idle", "anything": "train"}))
+    assert not Path("ran.txt").exists()
+
+
+def test_a_named_file_that_is_written_late_fails_no_replica():
+    Path("saved.txt").write_text("an earlier run's")
+    plan = plan_for(policies={"kind": "reading.py:Idle", "anything": "saved.txt"})
+    Path("saved.txt").write_text("this run's")
+    assert len(tables_of(plan)["replicas"]) == 1
+
+
 def test_a_file_that_the_code_writes_does_not_count():
     tables_of(plan := plan_for(policies="reading.py:Logging"))
     assert fingerprints(policies="reading.py:Logging") == [c.fingerprint for c in plan.estimates]

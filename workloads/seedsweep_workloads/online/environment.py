@@ -1,12 +1,13 @@
 """What every online world provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from seedsweep_workloads.features import Expansion, Variable
 from seedsweep_workloads.online.policy import OnlinePolicy, Problem
 from seedsweep_workloads.online.rewards import RewardRange
+from seedsweep_workloads.own.opened import UsedFiles
 
 BLOCK = 4096
 """Rounds in a block. Random streams are keyed by block, so changing this changes results."""
@@ -53,7 +54,7 @@ class Environment(ABC):
     step_bytes: float  # the rough size of a round in the step log
     seed_bytes = 0  # the memory that it holds for each seed, besides a block
     stacks = True  # whether several replicas can step together
-    own_files: Mapping[str, str] = {}  # the SHA-256 of each that a user's world reads by itself
+    own_files = UsedFiles()  # those that a user's world reads by itself
     has_episodes = False
     reward_range = RewardRange()
 

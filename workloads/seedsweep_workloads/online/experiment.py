@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
@@ -21,7 +20,6 @@ from seedsweep.interface import (
     Progress,
     Rows,
     Synthesis,
-    file_digests,
     replica_row,
 )
 from seedsweep_workloads.features import Expansion
@@ -47,8 +45,7 @@ class OnlineExperiment(Experiment):
     def __post_init__(self) -> None:
         self.features, self.facts = list(self.expansions), {"rounds": self.rounds}
         self._trials: dict[tuple[str, type, str], Trial] = {}  # by features and policy
-        self._round_seconds: dict[tuple[str, str], float] = {}  # by features and label
-        self._own_files: dict[tuple[str, str], Mapping[str, str]] = {}
+        self._tried: dict[tuple[str, str, str], Trial] = {}  # the same, by cell
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_trials": {}}  # users' classes can't be pickled by name
@@ -61,9 +58,8 @@ class OnlineExperiment(Experiment):
             is_first = all(key[:2] != other[:2] for other in self._trials)  # of its grid
             seconds = _TRIAL_SECONDS if is_first else 0
             self._trials[key] = policy.try_out(partial(self._rehearse, cell), problem, seconds)
-        label = cell.features, cell.policy
-        self._round_seconds[label], self._own_files[label] = self._trials[key]
-        return policy.inputs() | dict(self._own_files[label])
+        self._tried[cell.key] = self._trials[key]
+        return policy.inputs() | dict(self._trials[key].files.digests)
 
     def contract(self, cell: Cell) -> Iterator[tuple[str, Callable[[], object]]]:
         policy = self._entrant(cell).policy
@@ -91,7 +87,7 @@ class OnlineExperiment(Experiment):
 
         # The constants are as measured on the shipped worlds.
         step_seconds = cost.seconds + environment.seconds + 1e-9 * problem.dim
-        step_seconds = max(step_seconds, self._round_seconds.get((cell.features, cell.policy), 0))
+        step_seconds = max(step_seconds, self._tried.get(cell.key, Trial()).seconds)
         seconds = 8e-4 + self.rounds * (step_seconds + 2e-7 * cell.logs_steps)
         disk = 40.0 + 10 * min(self.rounds, CURVE_POINTS)
         disk += cell.logs_steps * self.rounds * environment.step_bytes
@@ -120,8 +116,8 @@ class OnlineExperiment(Experiment):
             stack = min(self.estimate(cell).stack for cell in group)
             for start in range(0, len(seeds), stack):
                 yield from self._play(environment, group, seeds[start : start + stack], total)
-            _require_unchanged(environment.own_files)
-            _require_unchanged(self._own_files.get((group[0].features, group[0].policy), {}))
+            environment.own_files.require_unchanged()
+            self._tried.get(group[0].key, Trial()).files.require_unchanged()
 
     def _rehearse(self, cell: Cell, policy: OnlinePolicy, rounds: int) -> None:
         entrant, seeds = self._entrant(cell)._replace(policy=policy), range(PREPARATION, 0)
@@ -165,12 +161,3 @@ class OnlineExperiment(Experiment):
         # A policy that needs shares looks no further than a round, so a shift can't mislead it.
         scale = environment.reward_range.scale(policy.needs_shares or not problem.has_episodes)
         return Entrant(policy, problem._replace(reward_scale=scale), expansion)
-
-
-def _require_unchanged(files: Mapping[str, str]) -> None:
-    """Users' code reads these where they are, so an edit would go under the old fingerprint."""
-    for path, digest in file_digests(map(Path, files)).items():
-        if digest != files[path]:
-            raise RuntimeError(
-                f"{path} has changed since the run began. Run the same command again"
-            )

@@ -4,7 +4,7 @@ It is told the reward of the arm that it chose, and nothing of the others.
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -14,6 +14,7 @@ from seedsweep.interface import Policy, is_ours
 from seedsweep_workloads.arrays import Booleans, Floats, Integers, frozen
 from seedsweep_workloads.online.rewards import RewardScale
 from seedsweep_workloads.online.rows import Row
+from seedsweep_workloads.own.opened import UsedFiles
 from seedsweep_workloads.own.seeding import seeded_globals
 
 
@@ -40,7 +41,7 @@ class Trial(NamedTuple):
     """What a short run of a user's policy has shown."""
 
     seconds: float = 0.0  # a round
-    files: Mapping[str, str] = {}  # the SHA-256 of each that it reads by itself
+    files: UsedFiles = UsedFiles()
 
 
 class OnlinePolicy(Policy):

@@ -33,7 +33,8 @@ class RewardRange(NamedTuple):
     @classmethod
     def declared(cls, world: object) -> Self | None:
         """A user's class may have the attribute, as Gym's environments once did."""
-        low, high = getattr(world, "reward_range", None) or (0, 0)
+        ends = getattr(world, "reward_range", None)
+        low, high = ends if isinstance(ends, tuple | list) and len(ends) == 2 else (0, 0)
         is_usable = low < high and math.isfinite(high - low)
         return cls(float(low), float(high), "as its class says") if is_usable else None
 

@@ -27,7 +27,7 @@ _PLAIN = (float, str, int | None, float | None, str | None, list[int], list[floa
 
 
 @cache
-def arguments(target: type) -> dict[str, inspect.Parameter]:
+def arguments(target: type, also_supplied: tuple[str, ...]) -> dict[str, inspect.Parameter]:
     """With those of its bases, for as long as each passes `**kwargs` on."""
     found: dict[str, inspect.Parameter] = {}
     initialisers = [
@@ -43,7 +43,7 @@ def arguments(target: type) -> dict[str, inspect.Parameter]:
             is_open = (
                 not depth
                 or each.default is not each.empty
-                or each.name in SUPPLIED + SUPPLIED_UNLESS_SET
+                or each.name in (*SUPPLIED, *also_supplied)
             )
             if is_open and each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY):
                 found.setdefault(each.name, each.replace(annotation=hints.get(each.name)))

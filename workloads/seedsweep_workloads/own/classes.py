@@ -23,7 +23,7 @@ from seedsweep.interface import (
 )
 from seedsweep_workloads.own.arguments import SUPPLIED, arguments, field_for
 from seedsweep_workloads.own.code import Code, Import
-from seedsweep_workloads.own.opened import Opened
+from seedsweep_workloads.own.opened import Opened, UsedFiles
 
 T = TypeVar("T", bound="Own")
 
@@ -37,7 +37,7 @@ class Own(Kind):
     origin: ClassVar[tuple[str, str]]  # the module and the name by which the study found it
     role: ClassVar[str]
     offered: ClassVar[Collection[str]] = SUPPLIED  # if `__init__` names them
-    offered_unless_set: ClassVar[Collection[str]] = ()
+    offered_unless_set: ClassVar[tuple[str, ...]] = ()
 
     _files: dict[str, bytes] = PrivateAttr(default_factory=dict)  # by parameter
     _code: Code = PrivateAttr()
@@ -65,7 +65,7 @@ class Own(Kind):
                 self._files[key] = path.read_bytes()
 
     def modules(self) -> Sequence[str]:
-        return [*self._code.roots, type(self).__mro__[1].__module__]
+        return [*self._code.roots, *self._code.named, type(self).__mro__[1].__module__]
 
     def inputs(self) -> dict[str, str]:
         paths = self._given()
@@ -73,27 +73,25 @@ class Own(Kind):
             str(paths[key]): hashlib.sha256(data).hexdigest() for key, data in self._files.items()
         }
 
-    def files_used(self, opened: Opened) -> dict[str, str]:
-        """The SHA-256 of each other file that a parameter names, or that its code has read."""
+    def files_used(self, opened: Opened) -> UsedFiles:
+        """Those that its text parameters name or its code has read, besides its `inputs`."""
         folder = Path(inspect.getfile(self._code.latest().roots[0])).parent
-        values = {
-            name: value for name, value in self if not isinstance(value, Path) or value.is_dir()
-        }
-        found = (opened | self._code.latest().opened).inputs(named_files(values, [folder]))
-        return {path: digest for path, digest in found.items() if path not in self.inputs()}
+        texts = [value for name, value in self if not isinstance(value, Path) or value.is_dir()]
+        opened |= self._code.latest().opened
+        return opened.inputs(named_files(texts, [folder]), known=self.inputs())
 
     def instance(self, code: Import, **supplied: Any) -> Any:
         """While `code` is running. Its arguments are copies, which it is free to change."""
         values = copy.deepcopy(self._given())
         values |= {key: _on_disk(values[key], data) for key, data in self._files.items()}
-        wanted = arguments(self.target)
+        wanted = arguments(self.target, self.offered_unless_set)
         supplied = {key: supplied[key] for key in supplied if _takes(wanted.get(key))}
         return getattr(code.roots[0], self.origin[1])(**supplied | values)
 
     def _given(self) -> dict[str, Any]:
         """The arguments that the study has set, and files that are there by default."""
         names, found = self.written_keys(), {}
-        for key in arguments(self.target).keys() & names.keys():
+        for key in arguments(self.target, self.offered_unless_set).keys() & names.keys():
             value = getattr(self, names[key])
             if names[key] in self.model_fields_set or (isinstance(value, Path) and value.is_file()):
                 found[key] = value
@@ -107,7 +105,7 @@ class Own(Kind):
 @cache
 def _code(role: str, module: str, target: type, *named: str) -> Code:
     is_compiled = getattr(target, "compiled", False) is True
-    return Code.of(role, [module, target.__module__, *named], is_compiled)
+    return Code.of(role, [module, target.__module__], named, is_compiled)
 
 
 def _takes(argument: inspect.Parameter | None) -> bool:
@@ -123,7 +121,7 @@ def _takes(argument: inspect.Parameter | None) -> bool:
 def adopted(base: type[T], named: Named) -> type[T]:
     target = named.target
     fields: dict[str, Any] = {}
-    for name, parameter in arguments(target).items():
+    for name, parameter in arguments(target, base.offered_unless_set).items():
         if name in base.offered:
             continue
         if name in _RESERVED or name in base.model_fields:

@@ -4,6 +4,7 @@ A world and a policy each have a private import of their modules. It serves one 
 another for as long as none changes anything in it, and is otherwise made again.
 """
 
+import gc
 import io
 import sys
 import tempfile
@@ -29,6 +30,7 @@ from seedsweep_workloads.own.seeding import (
 )
 from seedsweep_workloads.own.state import state_of
 
+_LARGE = 1_000_000  # bytes
 _SHARED = ("gymnasium", "numba", "numpy", "torch")  # their types pass between that code and this
 
 
@@ -38,17 +40,20 @@ class Code:
 
     role: str
     roots: tuple[str, ...]
+    named: tuple[str, ...]  # by its parameters. They may be no code of its, so are never imported
     modules: frozenset[str]
     uses_torch: bool
     uses_numba: bool
     token: str  # tells this reading of the files from an earlier study's
 
     @classmethod
-    def of(cls, role: str, roots: Sequence[str], is_compiled: bool = False) -> Self:
-        facts = (sources := Sources()).facts(*roots)
+    def of(
+        cls, role: str, roots: Sequence[str], named: Sequence[str], is_compiled: bool = False
+    ) -> Self:
+        facts = (sources := Sources()).facts(*roots, *named)
         modules = frozenset(m for m in sources.pure_python() if m.partition(".")[0] not in _SHARED)
         uses = "torch" in facts, is_compiled or "numba" in facts
-        return cls(role, tuple(roots), modules, *uses, uuid.uuid4().hex)
+        return cls(role, tuple(roots), tuple(named), modules, *uses, uuid.uuid4().hex)
 
     def latest(self) -> "Import":
         if not (held := _held(self)):
@@ -57,8 +62,9 @@ class Code:
 
     def unchanged(self) -> "Import":
         """For a replica that starts."""
-        if self.latest().starts and self.latest().has_changed():
-            _held(self).clear()
+        is_spoilt = self.latest().starts and self.latest().has_changed()
+        if is_spoilt and _held(self).pop().size > _LARGE:
+            gc.collect()  # a module refers to itself, so many could pile up before their turn
         self.latest().starts += 1
         return self.latest()
 
@@ -84,9 +90,13 @@ class Import:
             self.roots = [import_module(name) for name in code.roots]
         self._state = state_of(list(self._modules.values()), code.modules)
 
+    @property
+    def size(self) -> int:
+        return self._state.size
+
     def has_changed(self) -> bool:
         now = state_of(list(self._modules.values()), self._code.modules)
-        return now.digest is None or (now.digest, now.generators) != self._state
+        return now.digest is None or now != self._state
 
     @contextmanager
     def running(self, seed: int, block: int, purpose: str = "") -> Iterator[None]:

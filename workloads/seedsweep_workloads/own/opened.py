@@ -3,12 +3,12 @@
 import os
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from seedsweep.interface import file_digests
 
@@ -16,6 +16,17 @@ _CODE = (".py", ".pyc", ".nbi", ".nbc")  # which counts in another way
 _SYSTEM = ("/dev", "/etc", "/proc", "/sys", "/usr/lib", "/usr/share", sysconfig.get_path("stdlib"))
 
 _watchers: list["Opened"] = []
+
+
+class UsedFiles(NamedTuple):
+    digests: Mapping[str, str] = {}  # by path
+    read: Sequence[Path] = ()  # those of them that are known to be inputs
+
+    def require_unchanged(self) -> None:
+        """They are read where they are, so an edit would be stored under the old fingerprint."""
+        for path, digest in file_digests(self.read).items():
+            if digest != self.digests[path]:
+                raise RuntimeError(f"{path} has changed since the run began. Run the command again")
 
 
 @dataclass(eq=False)
@@ -26,12 +37,16 @@ class Opened:
     def __or__(self, other: "Opened") -> "Opened":
         return Opened(self.read | other.read, self.written | other.written)
 
-    def inputs(self, named: Iterable[Path]) -> dict[str, str]:
-        """The SHA-256 of the `named` paths and of the data that was read. An output is no input."""
-        paths = dict.fromkeys([*named, *sorted(filter(_is_data, self.read))])
-        return file_digests(
-            path for path in paths if not any(each.is_relative_to(path) for each in self.written)
+    def inputs(self, named: Iterable[Path], known: Container[str] = ()) -> UsedFiles:
+        """The `named` paths and the data that was read, but for `known` ones and outputs."""
+        read = sorted(filter(_is_data, self.read))
+        digests = file_digests(
+            path
+            for path in dict.fromkeys([*named, *read])
+            if str(path) not in known
+            and not any(each.is_relative_to(path) for each in self.written)
         )
+        return UsedFiles(digests, [path for path in read if str(path) in digests])
 
 
 @contextmanager

@@ -19,28 +19,34 @@ from seedsweep_workloads.own.seeding import Generator
 class State(NamedTuple):
     digest: bytes | None  # None if there is no telling whether it has changed
     generators: list[Generator]  # they are seeded afresh, so the digest leaves them out
+    size: int  # in bytes, roughly
 
 
 def state_of(value: object, modules: Collection[str]) -> State:
     """Of the value and all that it reaches. Other modules' code counts by its identity alone."""
-    digest = hashlib.sha256()
-    reader = _Reader(digest.update, modules)
+    reader = _Reader(sink := _Sink(), modules)
     try:
         reader.dump(value)
     except Exception:  # any object can refuse to be pickled, in any way
-        return State(None, reader.generators)
-    return State(digest.digest(), reader.generators)
+        return State(None, reader.generators, sink.size)
+    return State(sink.hash.digest(), reader.generators, sink.size)
 
 
-class _Sink(NamedTuple):
-    write: Any
+class _Sink:
+    def __init__(self) -> None:
+        self.hash, self.size = hashlib.sha256(), 0
+
+    def write(self, data: Any) -> None:
+        data = pickle.PickleBuffer(data).raw()  # an array may be in either order
+        self.hash.update(data)
+        self.size += len(data)
 
 
 class _Reader(pickle.Pickler):
     """Pickles to compare, and never to load."""
 
-    def __init__(self, write: Any, modules: Collection[str]) -> None:
-        super().__init__(_Sink(write), protocol=5)
+    def __init__(self, sink: _Sink, modules: Collection[str]) -> None:
+        super().__init__(sink, protocol=5)
         self._modules = modules
         self.generators: list[Generator] = []
 

@@ -51,7 +51,7 @@ class Drawn(Own, OneStepWorld):
             raise
         except Exception as error:
             raise UserError(f"{self.target.__name__} failed: {failure_of(error)}") from None
-        about = About(self.inputs() | dict(environment.own_files))
+        about = About(self.inputs() | dict(environment.own_files.digests))
         if environment.ignores_its_seed:
             about.caveats.append(
                 f"{self.target.__name__} draws the same rounds under every seed, so the intervals "

@@ -24,7 +24,7 @@ from seedsweep_workloads.features import FeatureSet
 from seedsweep_workloads.online.workload import Built, OnlineWorld, Unjudged, require_rounds
 from seedsweep_workloads.own.classes import Own
 from seedsweep_workloads.own.code import Code, Import
-from seedsweep_workloads.own.opened import Opened
+from seedsweep_workloads.own.opened import Opened, UsedFiles
 
 
 class GymWorld(OnlineWorld):
@@ -39,7 +39,7 @@ class GymWorld(OnlineWorld):
         """While `code` is running."""
 
     @abstractmethod
-    def files_used(self, opened: Opened) -> dict[str, str]: ...
+    def files_used(self, opened: Opened) -> UsedFiles: ...
 
     def build(self, feature_sets: Sequence[FeatureSet], rounds: int | None) -> Built:
         rounds = require_rounds(rounds)
@@ -56,7 +56,7 @@ class GymWorld(OnlineWorld):
         return Built(
             dict.fromkeys(feature_sets, environment),
             rounds,
-            About(self.inputs() | dict(environment.own_files)),
+            About(self.inputs() | dict(environment.own_files.digests)),
         )
 
 
@@ -69,9 +69,9 @@ class Gym(GymWorld):
     @cached_property
     def code(self) -> Code:
         """Only what isn't installed. A library is trusted to keep its instances apart."""
-        return Code.of("world", named_modules(self._homes))
+        return Code.of("world", named_modules(self._homes), named_modules(texts_in(self.options)))
 
-    def files_used(self, opened: Opened) -> dict[str, str]:
+    def files_used(self, opened: Opened) -> UsedFiles:
         return (opened | self.code.latest().opened).inputs(named_files(self.options))
 
     def make(self, code: Import | None = None) -> Any:
@@ -83,12 +83,12 @@ class Gym(GymWorld):
             raise UserError(str(error), "id") from None
 
     def modules(self) -> Sequence[str]:
-        return [__name__, *self._homes]
+        return [__name__, *self._homes, *self.code.named]
 
     @cached_property
     def _homes(self) -> list[str]:
         """Gymnasium's own environments go by its version."""
-        found = [self.id.rpartition(":")[0], *named_modules(texts_in(self.options))]
+        found = [self.id.rpartition(":")[0]]
         with suppress(Exception), closing(self.make()) as made:  # `build` reports a failure
             found.append(type(made.unwrapped).__module__)
         return [name for name in found if name and not name.startswith("gymnasium.")]
