@@ -55,6 +55,9 @@ def test_each_kinds_section_lists_its_parameters_and_numeric_defaults(names, gro
         fields = registry.load(group, kind).model_fields
         if kind == "logged":  # its section refers to the others for these
             fields = {k: v for k, v in fields.items() if k not in DataFile.model_fields}
+        if "reward_range" in fields:  # one section has it for them all
+            assert "| `reward_range` |" in text.split("\n## Rewards\n")[1]
+            listed["reward_range"] = "found"
         assert listed.keys() == fields.keys()
         for key, field in fields.items():
             if type(field.default) in (int, float):

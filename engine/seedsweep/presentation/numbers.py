@@ -16,9 +16,8 @@ def format_interval(
     if math.isinf(high - low):
         return f"{significant(mean, 4, sign)} (too few seeds)"
     decimals = _decimals((high - low) / 2, 2)
-    below, above = (f"{reach:,.{decimals}f}" for reach in (mean - low, high - mean))
-    if below == above or math.isclose(high - mean, mean - low, rel_tol=1e-3):
-        return f"{mean:{sign},.{decimals}f} ± {above}"
+    if math.isclose(high - mean, mean - low, rel_tol=1e-6):
+        return f"{mean:{sign},.{decimals}f} ± {high - mean:,.{decimals}f}"
     return "{} [{}, {}]".format(*(f"{each:{sign},.{decimals}f}" for each in (mean, low, high)))
 
 
