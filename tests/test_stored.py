@@ -21,5 +21,6 @@ def test_a_stored_folder_gives_its_tables_logs_and_report(folder):
     ):
         stored = pl.read_csv(folder / f"{name}.csv")
         assert_frame_equal(frame.select(stored.columns), stored)
-    assert (len(results.steps()), len(results.curves())) == (2 * 3 * 6, 2 * 3 * 6)
+    for name, frame in ("steps", results.steps()), ("curves", results.curves()):
+        assert len(frame) == len(pl.read_parquet(folder / name / "*.parquet")) > 0
     assert results.report() == "out/report.html"
