@@ -59,9 +59,13 @@ class Soundness:
             and chdtrc(len(counts) - 1, statistic) < _IMPLAUSIBLE
         ):
             counts = np.bincount(self._actions)
+            most, least = (
+                f"{self._arms[arm]!r} has {count(counts[arm], 'event')}"
+                for arm in (counts.argmax(), counts.argmin())
+            )
             raise UserError(
-                f"the actions of {self._name} weren't chosen uniformly: one has {counts.max():,} "
-                f"events and another {counts.min():,}. {_NAME_THEM}",
+                f"the actions of {self._name} weren't chosen uniformly: {most}, and {least}. "
+                + _NAME_THEM,
                 "path",
             )
 
