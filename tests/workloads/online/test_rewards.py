@@ -83,7 +83,8 @@ def test_with_episodes_rewards_are_scaled_and_never_shifted(mine):
     ("sample", "ends"),
     [
         ([0, 1], (0, 1)),
-        ([0.2, 0.9], (0, 1)),
+        ([0.2, 0.4, 0.9], (0, 1)),
+        ([0, 0.5], (0, 0.5)),  # 50 pence
         ([0, 0], (0, 1)),
         ([0, 0.001], (0, 0.001)),
         ([7, 7], (0, 7)),
@@ -91,7 +92,16 @@ def test_with_episodes_rewards_are_scaled_and_never_shifted(mine):
     ],
 )
 def test_clicks_and_scores_stay_as_they_are(sample, ends):
-    assert RewardRange.of(np.array(sample), "")[:2] == ends
+    assert RewardRange.usual(np.array(sample), "")[:2] == ends
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_one_huge_order_does_not_set_the_scale_of_all_the_others(sign):
+    orders = sign * np.concatenate([np.zeros(50_000), np.linspace(10, 90, 500)])
+    assert sorted(map(abs, RewardRange.usual(orders, "")[:2])) == [0, 90]
+    found = RewardRange.usual(np.append(orders, sign * 20_000), "from the log")
+    assert sorted(map(abs, found[:2])) == pytest.approx([0, 90], abs=1)
+    assert found.source == "from the log, less a long tail"
 
 
 def test_the_range_is_printed_and_the_study_or_the_class_may_state_it(mine):

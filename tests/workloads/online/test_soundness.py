@@ -66,6 +66,15 @@ def logs(rng):
         ),
         "changing": (log_of(rng, by_time), {}),
         "changing, shuffled": (dated, {"drop": "ts"}),
+        "changing, by another name": (dated.rename({"ts": "sentAt"}), {"drop": "sentAt"}),
+        "changing, in American": (
+            dated.select(pl.exclude("ts"), sent=pl.col("ts").dt.strftime("%m/%d/%y 05:01 PM")),
+            {"drop": "sent"},
+        ),
+        "changing, beside a birthday": (
+            log_of(rng, by_time, birth_date=rng.integers(1950, 2000, EVENTS)),
+            {"drop": "birth_date"},
+        ),
         "a price": (even.with_columns(price=(pl.col("shown") == "A") * 9.5), {}),
         "two columns": (log_of(rng, np.where(x * y > 0, 0.6, 0.4), x=x, y=y), {}),
         "many columns": (
@@ -91,6 +100,19 @@ def logs(rng):
             even.with_columns(click=pl.Series(coin) + (even["shown"] == "A")).sort("click"),
             {},
         ),
+        "sorted by day and action": (log_of(rng, 0.5, visit=user % 9).sort("visit", "shown"), {}),
+        "an outcome in seconds": (
+            even.with_columns(dwell_time=pl.Series(coin) + (even["shown"] == "A")),
+            {"drop": "dwell_time"},
+        ),
+        "once for each device, mostly": (
+            log_of(rng, np.where(coin < 0.9, side, 0.5), device_id=user, region=user % 7),
+            {"drop": "device_id"},
+        ),
+        "once for each user, some unknown": (
+            log_of(rng, side, user_id=np.where(user < 60, "", user.astype(str)), region=user % 7),
+            {},
+        ),
         "rounded": (even.with_columns(shown=rng.integers(3, size=EVENTS), p=0.33), {}),
     }
 
@@ -106,6 +128,9 @@ def logs(rng):
         ("too seldom", r"chose '2' 0\.8\d* times as often as its propensities imply"),
         ("changing", "change with time: .* by the order of its rows"),
         ("changing, shuffled", "change with time: .* by ts"),
+        ("changing, by another name", "change with time: .* by sentAt"),
+        ("changing, in American", "change with time: .* by sent"),
+        ("changing, beside a birthday", "change with time: .* by the order of its rows"),
         ("a price", "the column price of log.parquet gives the action away"),
         ("two columns", "depend on x and y together"),
         ("many columns", "gave 'A' to the events whose context promises a higher reward"),
@@ -121,8 +146,8 @@ def test_a_biased_log_is_refused_by_its_cause(name, message):
 
 def test_sound_logs_are_hardly_ever_refused():
     refused = []
-    for seed in range(15):
-        for name, (log, options) in list(logs(np.random.default_rng(seed)).items())[-7:]:
+    for seed in range(10):
+        for name, (log, options) in list(logs(np.random.default_rng(seed)).items())[-11:]:
             try:
                 experiment_of(world_of(log, **options))
             except UserError as error:

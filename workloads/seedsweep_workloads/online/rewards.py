@@ -3,7 +3,11 @@
 import math
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from seedsweep_workloads.arrays import Floats
+
+_TAIL = 0.01
 
 
 class RewardScale(NamedTuple):
@@ -21,14 +25,31 @@ class RewardRange(NamedTuple):
     source: str = ""  # where it comes from, in words, unless the world is known to keep to it
 
     @classmethod
-    def of(cls, sample: Floats, source: str) -> Self:
-        """Clicks, and scores that span at least half of 0 to 1, are taken to run from 0 to 1."""
+    def spanning(cls, sample: Floats, source: str) -> Self:
+        """Scores that span at least half of 0 to 1 are taken to run from 0 to 1."""
         low, high = float(sample.min()), float(sample.max())
         if low == high:
             low, high = min(low, 0), max(high, 0)
-        if low == high or (low >= 0 and high <= 1 and high - low >= 0.5):
-            low, high = 0.0, 1.0
-        return cls(low, high, source)
+        are_scores = low >= 0 and high <= 1 and high - low >= 0.5 and len(np.unique(sample)) > 2
+        return cls(0.0, 1.0, source) if low == high or are_scores else cls(low, high, source)
+
+    @classmethod
+    def usual(cls, sample: Floats, source: str) -> Self:
+        """Without a long tail, in which one huge order would shrink all the others to nothing."""
+        whole, middle = cls.spanning(sample, source), np.quantile(sample, 0.5, method="lower")
+        others = sample[sample != middle]  # most may be 0, which says nothing of the scale
+        if whole[:2] == (0, 1) or not len(others):
+            return whole
+        low = min(middle, np.quantile(others, _TAIL, method="lower"))
+        high = max(middle, np.quantile(others, 1 - _TAIL, method="higher"))
+        span = high - low
+        low, high = (
+            low if whole.low < low - span else whole.low,
+            high if whole.high > high + span else whole.high,
+        )
+        if (low, high) == whole[:2]:
+            return whole
+        return cls.spanning(sample.clip(low, high), f"{source}, less a long tail")
 
     @classmethod
     def declared(cls, world: object) -> Self | None:

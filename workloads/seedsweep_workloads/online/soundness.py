@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from seedsweep_workloads.readers.log import Log
 
 _IMPLAUSIBLE = 1e-6  # a p-value
-_KEPT_BY_USERS = 0.9  # where a user's events agree this often, the log drew once for each user
+_KEPT_BY_USERS = 0.75  # of the way from chance to always: the log drew once for each user
 _PURE = 0.999
 _ROUNDING, _MOST_UNSEEN = 0.005, 15
 _NAME_THEM = "Name the column of their probabilities with 'propensity:'."
@@ -42,10 +42,10 @@ class Soundness:
             shuffled = stream(PREPARATION, "pairs").permutation(len(log.users))
             self._pairs = _pairs_by_user(log.users, shuffled)
             first, second = self._actions[self._pairs]
-            if len(first) and (first == second).mean() >= _KEPT_BY_USERS:
-                self._draws = np.sort(
-                    shuffled[np.unique(log.users[shuffled], return_index=True)[1]]
-                )
+            chance = ((np.bincount(self._actions) / len(self._actions)) ** 2).sum()
+            if len(first) and (first == second).mean() >= chance + _KEPT_BY_USERS * (1 - chance):
+                known = shuffled[~log.is_anonymous[shuffled]]  # the others may be anyone's
+                self._draws = np.sort(known[np.unique(log.users[known], return_index=True)[1]])
                 self._pairs = self._pairs[:, :0]
         self._balance = Balance(
             self._actions[self._draws], self._weights[self._draws], len(self._arms)
@@ -65,7 +65,8 @@ class Soundness:
             )
             raise UserError(
                 f"the actions of {self._name} weren't chosen uniformly: {most}, and {least}. "
-                + _NAME_THEM,
+                + _NAME_THEM
+                + self._hint_of_users(),
                 "path",
             )
 
@@ -84,13 +85,14 @@ class Soundness:
             rarest = f"{self._arms[counts.argmin()]!r}, with {count(counts.min(), 'event')}"
             raise UserError(
                 f"by its propensities, {self._name} chose among about {possible:.3g} actions at an "
-                f"event, but it has {len(counts)}, of which the rarest is {rarest}. {_NEEDS}",
+                f"event, but it has {len(counts)}, of which the rarest is {rarest}. {_NEEDS} If "
+                "the propensities were rounded, give them more digits.",
                 "propensity",
             )
 
     def require_balance(self) -> None:
         for problem in self._imbalances():
-            raise UserError(problem, "path")
+            raise UserError(problem + self._hint_of_users(), "path")
 
     def caveats(self) -> Iterator[str]:
         """What can't be told from the file alone."""
@@ -103,7 +105,7 @@ class Soundness:
                 "That is harmless in what follows from a choice. If any was known before it, these "
                 "results are biased."
             )
-        if self._time() is None:
+        if not self._times():
             yield (
                 f"{self._name} is sorted by action or reward and has no time, so it is taken on "
                 "trust that every action was possible throughout."
@@ -111,9 +113,16 @@ class Soundness:
 
     def _imbalances(self) -> Iterator[str]:
         """The most telling first."""
-        balance, name, time = self._balance, self._name, self._time()
+        balance, name, times = self._balance, self._name, self._times()
         columns = [self._groups(*column) for column in self._log.data.columns.items()]
-        by_column, by_time = balance.by_columns(columns), balance.by_columns([time] if time else [])
+        by_column, by_time = balance.by_columns(columns), balance.by_columns(times)
+        if self._by_user().is_real:  # then the other tests' draws aren't independent
+            cause = f", or on {by_column.groups[0].name}" if by_column.is_real else ""
+            yield (
+                f"the actions of {name} depend on the user{cause}: one user's events agree too "
+                f"often, {self._unaccounted()} If it drew once for each session, name the "
+                "session's column with 'user:'."
+            )
         if by_column.is_real and by_column.surprise > by_time.surprise:
             yield self._of_column(by_column)
         if by_time.is_real:
@@ -130,8 +139,7 @@ class Soundness:
                 f"propensities imply, so it was ruled out at some events, or they are wrong. "
                 + _NEEDS
             )
-        if time:
-            columns.insert(0, time)
+        columns = times + columns
         if (found := balance.by_pairs(columns)).is_real:
             both = " and ".join(each.name for each in found.groups)
             yield f"the actions of {name} depend on {both} together, {self._unaccounted()}"
@@ -144,12 +152,11 @@ class Soundness:
                 f"{name} gave {self._arms[found.arm]!r} to the events whose context promises a "
                 f"higher reward, {self._unaccounted()}"
             )
-        if self._by_user().is_real:
-            yield (
-                f"the actions of {name} depend on the user: one user's events agree too often, "
-                f"{self._unaccounted()} If it drew once for each session, name the session's "
-                "column with 'user:'."
-            )
+
+    def _hint_of_users(self) -> str:
+        if self._log.users is not None or "propensity" in self._log.data.apart:
+            return ""
+        return " If it drew once for each person, name their column with 'user:'."
 
     def _crowded(self) -> int:
         """The events that must have had an action below the least propensity, unless they are few.
@@ -208,14 +215,27 @@ class Soundness:
     def _groups(self, name: str, column: Values) -> Groups:
         return Groups.of(name, column._replace(cells=column.cells[self._draws]))
 
-    def _time(self) -> Groups | None:
-        if self._log.times:
-            return self._groups(self._log.times[0], Values(self._log.times[1]))
+    def _times(self) -> list[Groups]:
+        times = dict(self._log.times)
+        if not (self._log.is_dated or self._is_sorted()):
+            times["the order of its rows"] = np.arange(len(self._actions), dtype=np.float64)
+        return [self._groups(name, Values(values)) for name, values in times.items()]
+
+    def _is_sorted(self) -> bool:
+        """By reward, by action, or by action within each value of a column."""
         steps = np.diff(self._log.data.apart["reward"])
-        is_grouped = np.count_nonzero(np.diff(self._actions)) < len(self._arms)
-        if is_grouped or (steps.any() and ((steps >= 0).all() or (steps <= 0).all())):
-            return None
-        return self._groups("the order of its rows", Values(np.arange(len(self._actions)) * 1.0))
+        if steps.any() and ((steps >= 0).all() or (steps <= 0).all()):
+            return True
+        is_new_action = np.diff(self._actions, prepend=-1) != 0
+        columns = [*self._log.data.columns.values(), *self._log.dropped.values()]
+        for cells in (np.zeros(len(self._actions)), *(each.cells for each in columns)):
+            is_new_value = np.diff(cells, prepend=np.nan) != 0
+            starts = is_new_value | is_new_action
+            if 1.5 <= starts.sum() / is_new_value.sum() <= len(self._arms):
+                blocks = np.column_stack([cells[starts], self._actions[starts]])
+                if len(np.unique(blocks, axis=0)) == len(blocks):
+                    return True
+        return False
 
     def _by_user(self) -> Imbalance:
         """Two events of one user are both kept, with one action, no more often than any two."""

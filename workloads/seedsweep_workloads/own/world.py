@@ -93,8 +93,8 @@ class _Environment(OneStepEnvironment):
             number_like(f"x{i}", column if len(np.unique(column)) > 2 else pooled[:, i - 1])
             for i, column in enumerate(contexts.T, 1)
         ]
-        paid = np.concatenate([expected, rewards, *(part for each in others for part in each[1:])])
-        self.reward_range = RewardRange.declared(own) or RewardRange.of(
+        paid = np.concatenate([rewards, *(each[2] for each in others)])
+        self.reward_range = RewardRange.declared(own) or RewardRange.usual(
             paid, "from a sample of every arm's rewards"
         )
 

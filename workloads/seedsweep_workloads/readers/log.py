@@ -1,11 +1,11 @@
 """A file of logged decisions: who each was for, when, and what else the file knows of it."""
 
 import re
-from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from seedsweep.interface import UserError, count
 from seedsweep_workloads.arrays import Floats, Integers
@@ -17,10 +17,10 @@ from seedsweep_workloads.readers.labelled import (
     find_written,
     read_labelled,
 )
+from seedsweep_workloads.readers.moments import TIME_NAMES, read_moments
 from seedsweep_workloads.readers.numbers import is_missing
-from seedsweep_workloads.readers.roles import USUAL_NAMES, usual_columns
+from seedsweep_workloads.readers.roles import usual_columns
 from seedsweep_workloads.readers.sheet import Sheet, bare
-from seedsweep_workloads.readers.times import read_times
 from seedsweep_workloads.scaling import outlier_limits
 
 if TYPE_CHECKING:
@@ -36,13 +36,15 @@ _USER_NAMES = [
 ]
 _VAGUE_NAMES = ["user", "customer", "visitor"]  # with few values, such a column is a kind of user
 _FEW_KINDS = 20
-_TIME_NAMES = [*USUAL_NAMES["time"], "ts", "datetime", "event_time", "created_at"]
+_LIKE_A_USER = re.compile(f"({'|'.join(_PEOPLE.split())}|device|cookie).*id")
 
 
 class Log(NamedTuple):
     data: Labelled
     users: Integers | None  # each event's; an event with no id has one of its own
-    times: tuple[str, Floats] | None  # the column's name, and each event's time
+    is_anonymous: NDArray[np.bool_]
+    times: dict[str, Floats]  # by the names of the dropped columns that hold them
+    is_dated: bool  # one of those is surely the time of the event, and not of signing up, say
     dropped: dict[str, Values]  # those of the dropped columns that can be grouped
 
 
@@ -66,10 +68,14 @@ def read_log(world: "Logged") -> Log:
 
     dropped = find_columns(sheet, world.drop, "drop") - {user}
     groupable = {sheet.name(column): _groupable(sheet, column) for column in sorted(dropped)}
+    times = read_moments(sheet, sorted(dropped), world.decimal)
+    is_anonymous = np.ones(len(sheet.cells), bool) if user is None else is_missing(sheet.text(user))
     return Log(
         data,
-        None if user is None else _users(sheet.text(user)),
-        _times(sheet, [c for c in usual_columns(sheet, _TIME_NAMES) if c in dropped], world),
+        None if user is None else _users(sheet.text(user), is_anonymous),
+        is_anonymous,
+        {sheet.name(column): values for column, values in times.items()},
+        not times.keys().isdisjoint(usual_columns(sheet, TIME_NAMES)),
         {name: values for name, values in groupable.items() if values},
     )
 
@@ -89,21 +95,17 @@ def _user_column(sheet: Sheet, world: "Logged", others: dict[str, str | int]) ->
         fewest = _FEW_KINDS if bare(sheet.names[column]) in _VAGUE_NAMES else 1
         if column not in roles and sheet.cells[column].nunique() > fewest:
             return column
+    for column in sorted(find_columns(sheet, world.drop, "drop") - roles.keys()):
+        is_named = _LIKE_A_USER.fullmatch(bare(sheet.names[column]))
+        if is_named and sheet.cells[column].nunique() > _FEW_KINDS:
+            return column
     return None
 
 
-def _users(ids: pd.Series) -> Integers:
+def _users(ids: pd.Series, is_anonymous: NDArray[np.bool_]) -> Integers:
     """Numbered as they first appear, so that the ids' spelling changes no result."""
-    codes = np.where(is_missing(ids), -1 - np.arange(len(ids)), pd.factorize(ids)[0])
+    codes = np.where(is_anonymous, -1 - np.arange(len(ids)), pd.factorize(ids)[0])
     return pd.factorize(codes)[0].astype(np.int64)
-
-
-def _times(sheet: Sheet, columns: list[int], world: "Logged") -> tuple[str, Floats] | None:
-    """If none can be read, the order of the rows stands in."""
-    for column in columns:
-        with suppress(UserError):
-            return sheet.name(column), read_times(sheet, column, None, world.decimal)
-    return None
 
 
 def _groupable(sheet: Sheet, column: int) -> Values | None:

@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from seedsweep.interface import TUNING, About, Reference, UserError, Workload, count, stream
+from seedsweep.interface import (
+    TUNING,
+    About,
+    Reference,
+    UserError,
+    Workload,
+    count,
+    listing,
+    stream,
+)
 from seedsweep_workloads.arrays import Floats, Integers
 from seedsweep_workloads.features import FeatureSet, encode
 from seedsweep_workloads.online.environment import BLOCK, block_sizes
@@ -62,10 +71,10 @@ class Logged(DataFile, LateWorld):
         soundness.require_every_arm_possible()
         soundness.require_balance()
 
-        notes = [
-            *log.data.notes,
-            f"A policy matches about {matches:,.0f} of {count(rounds, 'event')}",
-        ]
+        notes = list(log.data.notes)
+        if log.times:
+            notes.append(f"Its actions were checked over time by {listing(list(log.times))}")
+        notes.append(f"A policy matches about {matches:,.0f} of {count(rounds, 'event')}")
         earned, unit = float(log.data.apart["reward"].mean()), "its events taken as independent"
         if log.users is not None:
             unit = f"the events of each of its {count(log.users.max() + 1, 'user')} taken together"
@@ -89,7 +98,7 @@ class LogEnvironment(OneStepEnvironment):
         self._actions, self._rewards = data.label.codes, data.apart["reward"]
         self.users = np.arange(len(propensities)) if log.users is None else log.users
         self._stretch = _stretch(np.bincount(self.users))
-        self.reward_range = RewardRange.of(self._rewards, "from the log")
+        self.reward_range = RewardRange.usual(self._rewards, "from the log")
         self._rate = float(propensities.min())
         self._kept = self._rate / propensities  # after which every arm is as likely as any other
         self._likeliest = float(np.bincount(self._actions, self._kept).max()) / len(self._kept)

@@ -120,7 +120,8 @@ class GymEnvironment(Environment):
             problem = "would give other numbers on every run: two tries under one seed differ"
             raise UserError(f"the environment {problem}. {ADVICE.replace('`rng`', '`np_random`')}")
         source = "from random play" if rewards.any() else "assumed, as random play earned nothing"
-        self.reward_range = declared or RewardRange.of(np.append(rewards, 0), source)
+        # A rare and large reward is usually the goal here, and so no tail to leave out.
+        self.reward_range = declared or RewardRange.spanning(np.append(rewards, 0), source)
         self.arms = [str(actions.start + arm) for arm in range(actions.n)]
         self.variables: list[Variable] = [
             Category(f"x{i}", tuple(map(str, range(count))))
