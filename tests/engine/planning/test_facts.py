@@ -21,7 +21,7 @@ from pathlib import Path
 import gymnasium
 
 class Idle:
-    def __init__(self, anything=None): pass
+    def __init__(self, anything=None, save_to=None): pass
     def choose(self, context): return 0
     def learn(self, context, arm, reward): pass
 
@@ -31,6 +31,9 @@ class ByDefault(Idle):
 class Opening(Idle):
     def __init__(self, stem="arm"):
         self.arm = int(Path(__file__).with_name("data").joinpath(stem + ".txt").read_text())
+
+class Updating(Idle):
+    def __init__(self): open("data/arm.txt", "r+").close()
 
 class Logging(Idle):
     def __init__(self, log="log.txt"): self.log = log
@@ -80,6 +83,7 @@ def files(in_an_empty_folder):
         {"policies": {"kind": "reading.py:Idle", "anything": "data"}},
         {"policies": "reading.py:ByDefault"},
         {"policies": "reading.py:Opening"},
+        {"policies": "reading.py:Updating"},
         {"policies": "at_import.py:Idle"},
         {"world": "reading.py:World"},
         {"world": {"kind": "gym", "id": "reading:Maze-v0", "options": {"layout": "data/arm.txt"}}},
@@ -92,6 +96,26 @@ def test_a_file_that_a_parameter_names_or_the_code_reads_counts(study, monkeypat
     assert fingerprints(**study) == before
     Path("data/arm.txt").write_text("2")
     assert fingerprints(**study) != before
+
+
+@pytest.mark.parametrize(
+    ("file", "reading"),
+    [
+        ("settings.py", "import runpy; runpy.run_path('settings' + '.py')"),
+        ("trained.py", "import pickle; pickle.loads(b'ctrained' + b'\\nModel\\n.')"),
+        ("prices.parquet", "PRICES = 'prices.parquet'"),
+    ],
+)
+def test_code_that_is_run_or_unpickled_and_data_that_a_library_opens_count(
+    file, reading, monkeypatch
+):
+    monkeypatch.syspath_prepend(Path.cwd())
+    Path("using.py").write_text(f"{CODE}\n{reading}")
+    found = []
+    for arm in "112":
+        Path(file).write_text(f"class Model: arm = {arm}")
+        found += fingerprints(policies="using.py:Idle")
+    assert found[0] == found[1] != found[2]
 
 
 def test_a_module_that_a_parameter_names_counts():
@@ -113,6 +137,13 @@ def test_a_named_file_that_is_written_late_fails_no_replica():
     plan = plan_for(policies={"kind": "reading.py:Idle", "anything": "saved.txt"})
     Path("saved.txt").write_text("this run's")
     assert len(tables_of(plan)["replicas"]) == 1
+
+
+def test_a_file_that_is_named_for_saving_does_not_count():
+    policy = {"kind": "reading.py:Idle", "save_to": "saved.txt"}
+    before = fingerprints(policies=policy)
+    Path("saved.txt").write_text("a model")
+    assert fingerprints(policies=policy) == before
 
 
 def test_a_file_that_the_code_writes_does_not_count():

@@ -246,6 +246,32 @@ def test_a_module_that_no_replica_changes_is_not_imported_again(mine):
     assert Path("imports.txt").read_text() == before
 
 
+def test_code_that_can_be_imported_only_once_runs_unless_it_keeps_state(mine, monkeypatch):
+    once = "assert not os.environ['ONCE']; os.environ['ONCE'] = 'done'"
+    Path("once.py").write_text(f"{TRACKED}\n{once}")
+    monkeypatch.setenv("ONCE", "")
+    assert_stands_alone(world="linear", rounds=5, policies=mine("once.py:Idle"))
+    monkeypatch.setenv("ONCE", "")
+    with pytest.raises(UserError, match="a second import fails: AssertionError"):
+        plan_of(world="linear", rounds=5, seeds=2, policies=mine("once.py:InClass"))
+
+
+def test_a_modules_logging_is_heard_once_however_often_it_is_imported(mine, capsys):
+    Path("talking.py").write_text(f"""{TRACKED}
+import logging, sys
+sys.stdout.reconfigure(line_buffering=True)
+log = logging.getLogger("talking")
+log.propagate = False
+log.addHandler(logging.StreamHandler(sys.stdout))
+class Talking(InClass):
+    def __init__(self): log.warning("started")
+""")
+    plan = plan_of(world="linear", rounds=5, seeds=3, policies=mine("talking.py:Talking"))
+    capsys.readouterr()
+    tables_of(plan)
+    assert capsys.readouterr().out.count("started") == 3
+
+
 def test_one_variants_import_changes_no_other(mine):
     for arm in "12":
         Path(f"variant{arm}.py").write_text(

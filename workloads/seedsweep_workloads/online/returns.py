@@ -18,7 +18,7 @@ NEED_TRUTH = ("accuracy", "final_accuracy", "regret", "best", "state")
 """The columns that only a world with known values can give."""
 
 _UNENDED = (
-    "where, under some seed, the run ends in an episode that outlasts the others by far. Use more "
+    "where, under some seed, no episode ends, or the last outlasts the others by far. Use more "
     "rounds, give episodes a time limit, or compare on reward."
 )
 

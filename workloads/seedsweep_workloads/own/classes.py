@@ -30,6 +30,7 @@ T = TypeVar("T", bound="Own")
 MAX_FILE_BYTES = 100_000_000
 
 _RESERVED = ("kind", "name", "grid", "tune")
+_FOR_OUTPUT = {"dest", "dump", "out", "output", "save", "write"}  # as in `save_to`
 
 
 class Own(Kind):
@@ -76,7 +77,12 @@ class Own(Kind):
     def files_used(self, opened: Opened) -> UsedFiles:
         """Those that its text parameters name or its code has read, besides its `inputs`."""
         folder = Path(inspect.getfile(self._code.latest().roots[0])).parent
-        texts = [value for name, value in self if not isinstance(value, Path) or value.is_dir()]
+        texts = [
+            value
+            for name, value in self
+            if (not isinstance(value, Path) or value.is_dir())
+            and _FOR_OUTPUT.isdisjoint(name.split("_"))
+        ]
         opened |= self._code.latest().opened
         return opened.inputs(named_files(texts, [folder]), known=self.inputs())
 

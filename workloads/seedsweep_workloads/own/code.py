@@ -5,22 +5,23 @@ another for as long as none changes anything in it, and is otherwise made again.
 """
 
 import gc
-import io
 import sys
 import tempfile
 import uuid
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 from typing import Self
 
-from seedsweep.interface import PREPARATION, Sources
+from seedsweep.interface import PREPARATION, Sources, UserError, failure_of
 from seedsweep_workloads.compiling import numba_setting
-from seedsweep_workloads.own.opened import watching
+from seedsweep_workloads.own.opened import mentioned_files, watching
+from seedsweep_workloads.own.quiet import muted, same_handlers
 from seedsweep_workloads.own.seeding import (
     number_for,
     reseed,
@@ -30,8 +31,14 @@ from seedsweep_workloads.own.seeding import (
 )
 from seedsweep_workloads.own.state import state_of
 
+_ONLY_ONCE = (
+    "this code changes its classes or modules as it runs, so each replica needs a fresh import of "
+    "it, and a second import fails: {}. Keep that state on `self`, or let that line run twice."
+)
 _LARGE = 1_000_000  # bytes
 _SHARED = ("gymnasium", "numba", "numpy", "torch")  # their types pass between that code and this
+
+_last_imported: dict[str, ModuleType] = {}
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,7 @@ class Code:
     roots: tuple[str, ...]
     named: tuple[str, ...]  # by its parameters. They may be no code of its, so are never imported
     modules: frozenset[str]
+    mentioned: tuple[Path, ...]  # data files that its text names
     uses_torch: bool
     uses_numba: bool
     token: str  # tells this reading of the files from an earlier study's
@@ -52,19 +60,21 @@ class Code:
     ) -> Self:
         facts = (sources := Sources()).facts(*roots, *named)
         modules = frozenset(m for m in sources.pure_python() if m.partition(".")[0] not in _SHARED)
+        mentioned = tuple(mentioned_files(sources.users_own().values(), "polars" in facts))
         uses = "torch" in facts, is_compiled or "numba" in facts
-        return cls(role, tuple(roots), tuple(named), modules, *uses, uuid.uuid4().hex)
+        return cls(role, tuple(roots), tuple(named), modules, mentioned, *uses, uuid.uuid4().hex)
 
     def latest(self) -> "Import":
         if not (held := _held(self)):
-            held.append(Import(self))
+            held.append(Import(self, may_share=True))
         return held[0]
 
     def unchanged(self) -> "Import":
         """For a replica that starts."""
-        is_spoilt = self.latest().starts and self.latest().has_changed()
-        if is_spoilt and _held(self).pop().size > _LARGE:
-            gc.collect()  # a module refers to itself, so many could pile up before their turn
+        if self.latest().starts and self.latest().has_changed():
+            _held(self).append(Import(self, may_share=False))
+            if _held(self).pop(0).size > _LARGE:
+                gc.collect()  # a module refers to itself, so many could pile up before their turn
         self.latest().starts += 1
         return self.latest()
 
@@ -75,19 +85,34 @@ def _held(code: Code) -> list["Import"]:
 
 
 class Import:
-    def __init__(self, code: Code) -> None:
+    def __init__(self, code: Code, may_share: bool) -> None:
+        """Code that can run only once in a process `may_share` the import that was made before."""
         self.starts, self._code = 0, code
         self._modules: dict[str, ModuleType] = {}
         self._state = state_of(None, ())
         if code.uses_torch:  # now, since the code may import it too late for it to be seeded
             import_module("torch")
+        earlier = {
+            name: module
+            for name in code.modules
+            if (module := sys.modules.get(name, _last_imported.get(name)))
+        }
         with (
             watching() as self.opened,
             self.running(PREPARATION, 0, "import"),
-            redirect_stdout(io.StringIO()),  # the study's own import has said it all
+            muted(),  # the study's own import has said it all
             warnings.catch_warnings(action="ignore"),
+            same_handlers() if earlier else nullcontext(),
         ):
-            self.roots = [import_module(name) for name in code.roots]
+            try:
+                self.roots = [import_module(name) for name in code.roots]
+            except Exception as error:
+                if not may_share:
+                    raise UserError(_ONLY_ONCE.format(failure_of(error)), "kind") from None
+                sys.modules.update(earlier)
+                self.roots = [import_module(name) for name in code.roots]
+        self.opened.read.update(code.mentioned)
+        _last_imported.update(self._modules)
         self._state = state_of(list(self._modules.values()), code.modules)
 
     @property

@@ -1,9 +1,10 @@
 """What a policy's `choose` and `learn` ask for by name."""
 
 import inspect
+from difflib import get_close_matches
 from typing import Any
 
-from seedsweep.interface import UserError, listing, nearest
+from seedsweep.interface import UserError, listing
 
 _OFFERS = {
     "choose": (("context",), ("row",)),
@@ -35,7 +36,9 @@ def extras(target: Any, method: str) -> list[str]:
         if each.name in offered:
             found.append(each.name)
         elif each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
-            meant = _OTHER_NAMES.get(each.name) or nearest(each.name, offered)
+            meant = _OTHER_NAMES.get(each.name) or next(
+                iter(get_close_matches(each.name, offered, cutoff=0.8)), None
+            )
             if meant in offered or each.default is each.empty:
                 hint = f" Did you mean {meant!r}?" if meant in offered else ""
                 raise UserError(

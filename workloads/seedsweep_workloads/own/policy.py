@@ -1,11 +1,10 @@
 """A user's policy: a class with `choose` and `learn`, run as it is or compiled."""
 
-import io
 import math
 import operator
 import reprlib
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, redirect_stdout, suppress
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 import numpy as np
@@ -30,6 +29,7 @@ from seedsweep_workloads.own.classes import Own, adopted, require_methods
 from seedsweep_workloads.own.compiled import kernel_of, numbers_of
 from seedsweep_workloads.own.methods import extras
 from seedsweep_workloads.own.opened import watching
+from seedsweep_workloads.own.quiet import muted
 
 _STARTING = -1  # the block in which a policy is made
 
@@ -104,6 +104,7 @@ class Plain(_OwnPolicy, StackedPolicy):
 
         first = rehearsed(trial.ROUNDS if seconds else 20, seconds or 0.01)
         again = rehearsed(max(1, len(first.arms)), math.inf)
+        self._code.unchanged()  # it may refuse, and a rehearsal lets no error out
         for number, (arm, other) in enumerate(zip(first.arms, again.arms, strict=False), 1):
             if arm != other:
                 raise self._refusal(f"two tries under one seed part ways in round {number}")
@@ -175,8 +176,9 @@ class Compiled(_OwnPolicy, CompiledPolicy):
         """Only its start: compiling it takes seconds, and then it can reach no file or clock."""
         first: dict[str, bytes] = {}
         again = first
-        with watching() as opened, redirect_stdout(io.StringIO()), suppress(Exception, SystemExit):
+        with watching() as opened, muted(), suppress(Exception, SystemExit):
             first, again = (numbers_of(self._made(problem, PREPARATION)) for _ in range(2))
+        self._code.unchanged()  # it may refuse
         for name in first.keys() & again.keys():
             if first[name] != again[name]:
                 raise self._refusal(f"its attribute {name} differs between two starts of one seed")

@@ -1,12 +1,12 @@
 """A short run of a user's policy before the study: does it repeat itself, and what does it cost?"""
 
-import io
 import time
 from collections.abc import Callable
-from contextlib import redirect_stdout, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from seedsweep_workloads.own.opened import Opened, watching
+from seedsweep_workloads.own.quiet import muted
 
 ROUNDS = 300
 ADVICE = (
@@ -31,7 +31,7 @@ class Rehearsal:
 
     def run(self, play: Callable[[Callable[[int], None]], None]) -> None:
         """`play` tells its argument of each choice. An error is left for a replica to report."""
-        with watching() as opened, redirect_stdout(io.StringIO()), suppress(Exception, SystemExit):
+        with watching() as opened, muted(), suppress(Exception, SystemExit):
 
             def note(arm: int) -> None:
                 self.arms.append(arm)
