@@ -177,6 +177,7 @@ class Metric:
     headline: bool = False  # whether the terminal shows it without being asked
     alarm: bool = False  # a 0 or 1 for each replica, and every table reports a 1
     is_resampled: bool = False  # see RESAMPLED
+    is_share: bool = False  # it lies from 0 to 1, and so does its default interval
     lacking: str = ""  # why a replica may have no value. If empty, it must have one
 
     @property

@@ -117,12 +117,16 @@ class Analysis:
     ) -> pl.DataFrame:
         """As `intervals`. `reshape` must leave one row for each seed and each value of the keys."""
         frame = intervals(samples(reshape(self.replicas), keys, metrics), self.level, self.method)
-        if self.groups is None:
+        if self.groups is not None:
+            lists = samples(
+                reshape(self.groups), keys, [m for m in metrics if m in self.groups.columns]
+            )
+            frame = widened(frame, intervals(lists, self.level, self.method), [*keys, "metric"])
+        if self.method != "hall":
             return frame
-        lists = samples(
-            reshape(self.groups), keys, [m for m in metrics if m in self.groups.columns]
-        )
-        return widened(frame, intervals(lists, self.level, self.method), [*keys, "metric"])
+        is_share = pl.col("metric").is_in([m.name for m in self.manifest.metrics if m.is_share])
+        ends = pl.col("low", "high")
+        return frame.with_columns(pl.when(is_share).then(ends.clip(0, 1)).otherwise(ends))
 
     def skewed(self) -> list[str]:
         """The policies with a cell whose primary metric is too skewed for so few seeds.

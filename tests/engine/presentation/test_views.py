@@ -168,6 +168,16 @@ def test_digits_follow_the_width_and_no_width_is_never_shown_as_certainty(number
     assert format_interval(*numbers) == text
 
 
+def test_the_default_interval_of_a_share_stays_within_0_and_1():
+    run_here(world="linear", rounds=50, seeds=2, policies=["random", "ucb", "linucb"])
+    options = "--format", "csv", "--metric", "accuracy", "--level", "0.999", "--interval"
+    default, student = (
+        pl.read_csv(io.StringIO(table("out", *options, method))) for method in ("hall", "student")
+    )
+    assert student["low"].min() < 0 == default["low"].min()
+    assert student["high"].max() > 1 == default["high"].max()
+
+
 def test_a_policy_that_a_few_seeds_lead_astray_is_pointed_out():
     policies = ["random", {"kind": "ucb", "name": "greedy", "c": 0}]
     world = {"kind": "table", "path": Path("t.csv").absolute(), "label": "y"}

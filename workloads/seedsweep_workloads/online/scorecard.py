@@ -14,10 +14,10 @@ from seedsweep_workloads.online.drivers import Choices, rounds_played
 from seedsweep_workloads.online.environment import Card
 
 METRICS = (
-    Metric("accuracy", "higher", "share of rounds on a best arm", headline=True),
+    Metric("accuracy", "higher", "share of rounds on a best arm", headline=True, is_share=True),
     Metric("regret", "lower", "total shortfall from the best arm", headline=True),
     Metric("reward", "higher", "mean a round"),
-    Metric("final_accuracy", "higher", "over the last tenth of the rounds"),
+    Metric("final_accuracy", "higher", "over the last tenth of the rounds", is_share=True),
     Metric("final_reward", "higher", "mean over the last tenth of the rounds"),
 )
 

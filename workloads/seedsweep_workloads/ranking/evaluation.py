@@ -1,6 +1,7 @@
 """Precision, recall and NDCG of a model's lists, against ratings that it hasn't seen."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,11 +18,12 @@ MOST_GROUPS = 200
 
 
 def metrics(k: int) -> Sequence[Metric]:
+    score = partial(Metric, headline=True, is_share=True)
     flat = "most users with a history got one score for most items, so their lists are random."
     return (
-        Metric(f"ndcg@{k}", "higher", "discounted hits, over the best possible", headline=True),
-        Metric(f"precision@{k}", "higher", f"hits, over {k}", headline=True),
-        Metric(f"recall@{k}", "higher", "hits, over the relevant test items", headline=True),
+        score(f"ndcg@{k}", "higher", "discounted hits, over the best possible"),
+        score(f"precision@{k}", "higher", f"hits, over {k}"),
+        score(f"recall@{k}", "higher", "hits, over the relevant test items"),
         Metric("users_scored", None, "those with a relevant test item", headline=True),
         Metric("users_cold", None, "those of them with no training rating", headline=True),
         Metric("users_left_out", None, "those with no relevant test item"),
