@@ -23,7 +23,8 @@ def test_results_are_the_folders_files_as_frames():
     assert_frame_equal(results.replicas(), read_table("out", "replicas"))
     assert_frame_equal(results.curves(), read_table("out", "curves"))
     assert_frame_equal(results.steps(seed=2), read_table("out", "steps").filter(seed=2))
-    assert (results.summary(level=0.99)["high"] > results.summary()["high"]).all()
+    wider, usual = (results.summary(level=p).filter(metric="regret") for p in (0.99, 0.95))
+    assert (wider["high"] > usual["high"]).all()
     assert "ucb" in repr(results)
     assert set(results.curves(seed=[0, 2])["seed"]) == {0, 2}
     for call, message in (

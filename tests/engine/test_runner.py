@@ -11,6 +11,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import psutil
@@ -73,6 +74,8 @@ def test_the_summary_is_the_interval_of_the_replicas(finished):
     for _, features, policy, metric, n, *numbers in summary.rows():
         values = replicas.filter(features=features, policy=policy.removeprefix("'"))[metric]
         interval = hall_interval(values.to_numpy())
+        if metric.endswith("accuracy"):
+            interval = np.clip(interval, 0, 1)
         assert [n, *numbers] == pytest.approx([5, values.mean(), *interval], rel=1e-9)
 
 

@@ -52,5 +52,5 @@ def test_where_no_episode_ends_there_is_no_return_and_the_other_metrics_stand():
     assert summary.filter(metric="return")["mean"].to_list() == [-50, -50]
     assert summary.filter(metric="reward")["mean"].to_list() == [-1] * 4
     for text in (results.table(), Path("out/report.html").read_text()):
-        assert "return is none where, under some seed, the run ends in an episode" in text
+        assert "return is none where, under some seed, no episode ends" in text
         assert "none: a replica has no return" in text
