@@ -87,6 +87,15 @@ def logs(rng):
             {},
         ),
         "by user": (log_of(rng, 0.3 + 0.4 * side, user_id=user), {}),
+        "targeted unless signed in": (
+            log_of(
+                rng,
+                np.where(user < 100, side, np.where(x > 0, 0.8, 0.2)),
+                x=x,
+                user_id=np.where(user < 100, user.astype(str), ""),
+            ),
+            {},
+        ),
         "a code for missing": (
             even.with_columns(click=np.where(np.arange(EVENTS) == 7, 99999, coin)),
             {},
@@ -134,6 +143,7 @@ def logs(rng):
         ("a price", "the column price of log.parquet gives the action away"),
         ("two columns", "depend on x and y together"),
         ("many columns", "gave 'A' to the events whose context promises a higher reward"),
+        ("targeted unless signed in", "depend on x"),
         ("by user", "depend on the user"),
         ("a code for missing", "row 8, column click: the reward, 99999,"),
     ],

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import chdtrc
 
 from seedsweep.interface import PREPARATION, UserError, count, listing, stream
@@ -44,8 +45,7 @@ class Soundness:
             first, second = self._actions[self._pairs]
             chance = ((np.bincount(self._actions) / len(self._actions)) ** 2).sum()
             if len(first) and (first == second).mean() >= chance + _KEPT_BY_USERS * (1 - chance):
-                known = shuffled[~log.is_anonymous[shuffled]]  # the others may be anyone's
-                self._draws = np.sort(known[np.unique(log.users[known], return_index=True)[1]])
+                self._draws = _one_each(log.users, log.is_anonymous, shuffled)
                 self._pairs = self._pairs[:, :0]
         self._balance = Balance(
             self._actions[self._draws], self._weights[self._draws], len(self._arms)
@@ -243,6 +243,13 @@ class Soundness:
         total = weights.prod(axis=0)[first == second].sum()
         rate = ((self._balance.totals / len(self._draws)) ** 2).sum()
         return Imbalance(divergence(total, len(first), rate) if total > len(first) * rate else 0.0)
+
+
+def _one_each(users: Integers, is_anonymous: NDArray[np.bool_], shuffled: Integers) -> Integers:
+    """An event of each user, and the same share of the events that may be anyone's."""
+    known, unknown = shuffled[~is_anonymous[shuffled]], shuffled[is_anonymous[shuffled]]
+    firsts = known[np.unique(users[known], return_index=True)[1]]
+    return np.union1d(firsts, unknown[: len(unknown) * len(firsts) // len(known)])
 
 
 def _pairs_by_user(users: Integers, shuffled: Integers) -> Integers:

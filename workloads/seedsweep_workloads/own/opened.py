@@ -15,11 +15,7 @@ from seedsweep.interface import Sources, file_digests, named_files, named_module
 
 _COMPILED = (".pyc", ".nbi", ".nbc")
 # Code counts by what it does, and not by its bytes, unless it is opened as data is.
-_READ_CODE = (
-    "importlib._bootstrap_external",
-    "linecache",
-    "tokenize",
-)
+_READ_CODE = ("importlib._bootstrap_external", "linecache", "tokenize")
 _READ_UNSEEN = (".arrow", ".feather", ".h5", ".hdf5", ".onnx", ".parquet", ".pq", ".safetensors")
 _SYSTEM = ("/dev", "/etc", "/proc", "/sys", "/usr/lib", "/usr/share", sysconfig.get_path("stdlib"))
 _OURS = Path(__file__).parents[1]
