@@ -17,7 +17,7 @@ from seedsweep.analysis.intervals import (
     samples,
     widened,
 )
-from seedsweep.analysis.skew import skewness_error
+from seedsweep.analysis.skew import is_plainly_skewed
 from seedsweep.interface import RESAMPLED, Metric
 from seedsweep.storage.parquet import LABELS
 
@@ -154,7 +154,7 @@ def _stein_intervals(frame: pl.DataFrame, pilot: int, level: float, method: Meth
     half_width = deviation * quantile(first["n"].to_numpy() - 1, level) / frame["n"].sqrt()
     low, high = pl.col("mean") - half_width, pl.col("mean") + half_width
     if method == "hall":
-        is_skewed = frame["skewness"].fill_nan(0).abs() > 3 * pl.Series(skewness_error(frame["n"]))
+        is_skewed = is_plainly_skewed(frame["n"], frame["skewness"])
         low = pl.when(is_skewed).then(pl.min_horizontal(low, "low")).otherwise(low)
         high = pl.when(is_skewed).then(pl.max_horizontal(high, "high")).otherwise(high)
     return frame.with_columns(deviation=deviation, low=low, high=high)

@@ -1,6 +1,7 @@
 """How far an interval must reach when the values are skewed (Hall, 1992)."""
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
 
@@ -12,6 +13,11 @@ def skewness_error(n: ArrayLike) -> NDArray[np.float64]:
     """The standard error of the skewness of n normal values."""
     n = np.asarray(n, np.float64)
     return np.asarray(np.sqrt(6 * np.maximum(n - 2, 0) / (n + 1) / (n + 3)))
+
+
+def is_plainly_skewed(n: pl.Series, skewness: pl.Series) -> pl.Series:
+    """Too much so to be chance."""
+    return skewness.fill_nan(0).abs() > 3 * pl.Series(skewness_error(n))
 
 
 def hall_factors(n: ArrayLike, skewness: ArrayLike, level: float) -> NDArray[np.float64]:

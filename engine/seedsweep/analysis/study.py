@@ -13,7 +13,7 @@ from seedsweep.analysis.best import contenders
 from seedsweep.analysis.comparisons import Axis, Question, compare, family_size
 from seedsweep.analysis.intervals import METHOD_NAMES, Method, intervals, samples, widened
 from seedsweep.analysis.reading import cell_frame, read_groups, read_replicas
-from seedsweep.analysis.skew import skewness_error
+from seedsweep.analysis.skew import is_plainly_skewed
 from seedsweep.errors import UserError, unknown
 from seedsweep.interface import RESAMPLED, Metric
 from seedsweep.labels import Key
@@ -133,9 +133,9 @@ class Analysis:
 
         That is Cochran's rule, n < 25·skew², where the skew is also too large to be chance.
         """
-        cells = self.means(LABELS, [self.metric().name])
-        n, skew = cells["n"], cells["skewness"].fill_nan(0).abs()
-        is_bad = (n < 25 * skew**2) & (skew > 3 * pl.Series(skewness_error(n))) & (n > 2)
+        cells = intervals(samples(self.replicas, LABELS, [self.metric().name]))
+        n, skew = cells["n"], cells["skewness"]
+        is_bad = (n < 25 * skew**2) & is_plainly_skewed(n, skew) & (n > 2)
         found = set(cells.filter(is_bad)["policy"])
         return [policy for policy in self.labels("policy") if policy in found]
 

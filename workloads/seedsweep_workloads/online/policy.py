@@ -5,17 +5,17 @@ It is told the reward of the arm that it chose, and nothing of the others.
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
-from seedsweep.interface import Policy, is_ours
+from seedsweep.interface import Policy
 from seedsweep_workloads.arrays import Booleans, Floats, Integers, frozen
 from seedsweep_workloads.online.rewards import RewardScale
 from seedsweep_workloads.online.rows import Row
 from seedsweep_workloads.own.opened import UsedFiles
-from seedsweep_workloads.own.seeding import seeded_globals
+from seedsweep_workloads.own.seeding import seeded_unless_built_in
 
 
 class Problem(NamedTuple):
@@ -76,11 +76,7 @@ class OnlinePolicy(Policy):
 
     def surroundings(self, seed: int, block: int) -> AbstractContextManager[None]:
         """Entered around its turn at each block."""
-        return (
-            nullcontext()
-            if is_ours(type(self).__module__)
-            else seeded_globals(seed, "policy", block)
-        )
+        return seeded_unless_built_in(self, seed, block)
 
     def contract(self) -> Iterator[tuple[str, Callable[[], object]]]:
         from seedsweep_workloads.online.contract import clauses

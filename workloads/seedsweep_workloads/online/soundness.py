@@ -1,6 +1,7 @@
 """Refusing a log that replay would draw a biased answer from, with the cause."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -105,7 +106,7 @@ class Soundness:
                 "That is harmless in what follows from a choice. If any was known before it, these "
                 "results are biased."
             )
-        if not self._times():
+        if not self._times:
             yield (
                 f"{self._name} is sorted by action or reward and has no time, so it is taken on "
                 "trust that every action was possible throughout."
@@ -113,7 +114,7 @@ class Soundness:
 
     def _imbalances(self) -> Iterator[str]:
         """The most telling first."""
-        balance, name, times = self._balance, self._name, self._times()
+        balance, name, times = self._balance, self._name, self._times
         columns = [self._groups(*column) for column in self._log.data.columns.items()]
         by_column, by_time = balance.by_columns(columns), balance.by_columns(times)
         if self._by_user().is_real:  # then the other tests' draws aren't independent
@@ -215,6 +216,7 @@ class Soundness:
     def _groups(self, name: str, column: Values) -> Groups:
         return Groups.of(name, column._replace(cells=column.cells[self._draws]))
 
+    @cached_property
     def _times(self) -> list[Groups]:
         times = dict(self._log.times)
         if not (self._log.is_dated or self._is_sorted()):

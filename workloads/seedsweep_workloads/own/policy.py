@@ -5,6 +5,7 @@ import operator
 import reprlib
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -37,20 +38,22 @@ _STARTING = -1  # the block in which a policy is made
 def adopt(named: Named) -> type[OnlinePolicy]:
     target = named.target
     require_methods(target, "choose(self, context)", "learn(self, context, arm, reward)")
-    named_extras, flag = (
-        extras(target, "choose") + extras(target, "learn"),
-        getattr(target, "compiled", False),
-    )
+    wants_rows, flag = _wants_rows(target), getattr(target, "compiled", False)
     if isinstance(flag, int | str) and not isinstance(flag, bool):
         raise UserError(
             f"{target.__name__}.compiled should be True or False, not {flag!r}.", "kind"
         )
-    if flag is True and "row" in named_extras:
+    if flag is True and wants_rows:
         raise UserError(
             f"{target.__name__} asks for 'row', which compiled code can't take. Remove `compiled`.",
             "kind",
         )
     return adopted(Compiled, named) if flag is True else adopted(Plain, named)
+
+
+@cache  # the loops ask at every block
+def _wants_rows(target: type) -> bool:
+    return "row" in extras(target, "choose") + extras(target, "learn")
 
 
 class _OwnPolicy(Own, OnlinePolicy):
@@ -74,18 +77,16 @@ class _OwnPolicy(Own, OnlinePolicy):
             )
 
     def _refusal(self, evidence: str) -> UserError:
-        problem = f"{self.target.__name__} would give other numbers on every run: {evidence}."
-        return UserError(f"{problem} {trial.ADVICE}", "kind")
+        return UserError(trial.unrepeatable(self.target.__name__, evidence), "kind")
 
 
 class Plain(_OwnPolicy, StackedPolicy):
-    _note: Callable[[int], None] | None = PrivateAttr(
-        default=None
-    )  # told of each choice, in a trial
+    # In a trial, it is told of each choice.
+    _note: Callable[[int], None] | None = PrivateAttr(default=None)
 
     @property
     def wants_rows(self) -> bool:
-        return "row" in extras(self.target, "choose") + extras(self.target, "learn")
+        return _wants_rows(self.target)
 
     def cost(self, problem: Problem) -> Cost:
         return Cost(seconds=2e-5, memory=0)

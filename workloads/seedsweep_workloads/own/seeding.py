@@ -3,11 +3,11 @@
 import random
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 
 import numpy as np
 
-from seedsweep.interface import stream
+from seedsweep.interface import Policy, is_ours, stream
 from seedsweep_workloads.compiling import compiled
 
 Generator = np.random.BitGenerator | random.Random
@@ -33,6 +33,12 @@ def seeded_globals(seed: int, purpose: str, block: int) -> Iterator[None]:
         seeding["randbits"] = random.getrandbits
         seed_globals(number_for(seed, purpose, block))
         yield
+
+
+def seeded_unless_built_in(policy: Policy, seed: int, block: int) -> AbstractContextManager[None]:
+    """A plug-in or a subclass may draw from the global generators. Our own policies never do."""
+    is_built_in = is_ours(type(policy).__module__)
+    return nullcontext() if is_built_in else seeded_globals(seed, "policy", block)
 
 
 def seed_globals(number: int) -> None:

@@ -15,6 +15,10 @@ ADVICE = (
 )
 
 
+def unrepeatable(who: str, evidence: str = "two tries under one seed differ") -> str:
+    return f"{who} would give other numbers on every run: {evidence}. {ADVICE}"
+
+
 class _EnoughError(Exception):
     pass
 

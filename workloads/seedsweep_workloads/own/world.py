@@ -23,7 +23,7 @@ from seedsweep_workloads.online.workload import (
 from seedsweep_workloads.own.classes import Own, adopted, require_methods
 from seedsweep_workloads.own.code import Import
 from seedsweep_workloads.own.opened import watching
-from seedsweep_workloads.own.trial import ADVICE
+from seedsweep_workloads.own.trial import unrepeatable
 from seedsweep_workloads.scaling import number_like
 
 # Each seed may have a world of its own, so a few more are sampled, under seeds that no replica has.
@@ -85,8 +85,7 @@ class _Environment(OneStepEnvironment):
         again, *others = (self._sample(PREPARATION - more) for more in range(1 + _MORE_WORLDS))
         for whole, part in zip((contexts, expected, rewards), again, strict=True):
             if not np.array_equal(whole[: len(part)], part):
-                problem = "would give other numbers on every run: two tries under one seed differ"
-                raise UserError(f"{world.target.__name__} {problem}. {ADVICE}", "kind")
+                raise UserError(unrepeatable(world.target.__name__), "kind")
         self.ignores_its_seed = all(map(np.array_equal, again, others[0]))
         pooled = np.concatenate([contexts, *(each[0] for each in others)])
         self.variables = [

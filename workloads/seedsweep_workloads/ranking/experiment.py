@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pkgutil import resolve_name
 
@@ -23,11 +22,10 @@ from seedsweep.interface import (
     Rows,
     UserError,
     count,
-    is_ours,
     replica_row,
     stream,
 )
-from seedsweep_workloads.own.seeding import seeded_globals
+from seedsweep_workloads.own.seeding import seeded_unless_built_in
 from seedsweep_workloads.ranking.cold import with_popular_fallback
 from seedsweep_workloads.ranking.evaluation import SCORES_AT_ONCE, Evaluation, Lists
 from seedsweep_workloads.ranking.feedback import Feedback
@@ -124,8 +122,7 @@ class RankingExperiment(Experiment):
                 tasks.append(Task(training, self.texts, self.k, seed))
                 evaluations.append(Evaluation(training, test, self.k, seed))
             for cell in cells:
-                is_built_in = is_ours(type(cell.parameters).__module__)
-                with nullcontext() if is_built_in else seeded_globals(tasks[0].seed, "policy", 0):
+                with seeded_unless_built_in(cell.parameters, tasks[0].seed, 0):
                     for event in self._replicas(cell, tasks, evaluations):
                         if isinstance(event, Progress):
                             event = Progress(event.share / len(cells) / len(seeds))

@@ -122,11 +122,8 @@ class LogEnvironment(OneStepEnvironment):
     def card(self, seed: int, rounds: int) -> Matches:
         return Matches(rounds, self.arms, _resample(self, seed), self._stretch)
 
-    def order(self, seed: int) -> Integers:
-        return stream(seed, "order").permutation(len(self._actions))
-
     def blocks_with_rows(self, seed: int, rounds: int) -> Iterator[tuple[Block, Iterable[Row]]]:
-        order = self.order(seed)
+        order = _order(len(self._actions), seed)
         for index, size in enumerate(block_sizes(rounds)):
             rows = order[index * BLOCK :][:size]
             is_kept = stream(seed, "rejection", index).random(size) < self._kept[rows]
@@ -139,10 +136,15 @@ class LogEnvironment(OneStepEnvironment):
             )
 
 
+@lru_cache(maxsize=1)  # a seed's weights and its blocks both follow it
+def _order(events: int, seed: int) -> Integers:
+    return stream(seed, "order").permutation(events)
+
+
 @lru_cache(maxsize=1)  # every cell of a shard asks for the same seed's in turn
 def _resample(environment: LogEnvironment, seed: int) -> Floats:
     """Rubin's (1981) bootstrap: each event's weight is its user's. In the seed's order."""
-    users = environment.users[environment.order(seed)]
+    users = environment.users[_order(len(environment.users), seed)]
     weights: Floats = stream(seed, "resample").exponential(size=users.max() + 1)
     return weights[users]
 

@@ -28,7 +28,7 @@ from seedsweep_workloads.online.stepping import agents
 from seedsweep_workloads.online.workload import MAX_ARMS
 from seedsweep_workloads.own.code import Import
 from seedsweep_workloads.own.opened import watching
-from seedsweep_workloads.own.trial import ADVICE, ROUNDS
+from seedsweep_workloads.own.trial import ROUNDS, unrepeatable
 from seedsweep_workloads.scaling import number_like
 from seedsweep_workloads.worlds.gym.observations import levels_of, numbers_of
 
@@ -117,8 +117,7 @@ class GymEnvironment(Environment):
             not np.array_equal(again, sample[: len(again)])
             or paid_again[1:] != paid[1 : len(again)]
         ):
-            problem = "would give other numbers on every run: two tries under one seed differ"
-            raise UserError(f"the environment {problem}. {ADVICE.replace('`rng`', '`np_random`')}")
+            raise UserError(unrepeatable("the environment").replace("`rng`", "`np_random`"))
         source = "from random play" if rewards.any() else "assumed, as random play earned nothing"
         # A rare and large reward is usually the goal here, and so no tail to leave out.
         self.reward_range = declared or RewardRange.spanning(np.append(rewards, 0), source)
