@@ -16,16 +16,18 @@ import pyarrow as pa
 from seedsweep.devices import CPU, is_gpu_simulated
 from seedsweep.errors import UserError, failure_of, listing, nearest, unknown
 from seedsweep.labels import Key, in_words
-from seedsweep.planning.files import file_digest, file_digests, named_files, texts_in
+from seedsweep.planning.files import file_digest, file_digests, file_version, named_files, texts_in
 from seedsweep.planning.sources import Sources, is_ours, named_modules
 from seedsweep.shipped import shipped_files
 from seedsweep.streams import PREPARATION, TUNING, stream
 from seedsweep.studies.classes import Named
 from seedsweep.studies.document import Document, Place
+from seedsweep.studies.frames import Frame
 from seedsweep.studies.settings import (
     AnyValue,
     Flag,
     InputFile,
+    InputTable,
     Name,
     Settings,
     Several,
@@ -52,7 +54,9 @@ __all__ = [
     "Estimate",
     "Experiment",
     "Flag",
+    "Frame",
     "InputFile",
+    "InputTable",
     "Kind",
     "Metric",
     "Name",
@@ -76,6 +80,7 @@ __all__ = [
     "failure_of",
     "file_digest",
     "file_digests",
+    "file_version",
     "is_gpu_simulated",
     "is_ours",
     "listing",
@@ -287,7 +292,8 @@ class Experiment(ABC):
     features: Sequence[str]
     about: About
     facts: Mapping[str, object]  # the workload's keys that decide results, as JSON
-    remedy: ClassVar[str]  # what to do about a cell that is too large for memory
+    most_memory: float = 2e9  # bytes, of one replica
+    remedy: ClassVar[str]  # what to do about a cell that needs more
 
     def check(self, seeds: range) -> None:  # noqa: B027 (most worlds suit every seed)
         """Raises a UserError if one of the seeds would give nothing to measure."""

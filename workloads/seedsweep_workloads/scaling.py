@@ -9,12 +9,15 @@ _FAR = 5  # times the span of the other values
 _FEW_ROWS, _FEW_VALUES = 0.01, 0.1  # shares
 
 
-def number_like(name: str, sample: Floats, gaps: int = 0) -> Number:
+def number_like(
+    name: str, sample: Floats, gaps: int = 0, unique: tuple[Floats, Integers] | None = None
+) -> Number:
     """Standardised as this sample is, once that many `gaps` in it are filled with its mean.
 
     Two values become 0 and 1, as a category's two levels do. A constant becomes 1, unless it is 0.
+    `unique` has the sample's values and their counts, if the caller has them already.
     """
-    distinct, counts = np.unique(sample, return_counts=True)
+    distinct, counts = unique or np.unique(sample, return_counts=True)
     if len(distinct) == 1:
         return Number(name, 0.0, float(distinct[0]) or 1.0)
     if len(distinct) == 2:

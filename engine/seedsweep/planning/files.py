@@ -10,11 +10,16 @@ from pathlib import Path
 _MOST_IN_A_FOLDER = 10_000
 
 
+def file_version(path: Path) -> tuple[int, ...]:
+    """It changes whenever the file is written or replaced."""
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
 def file_digest(path: Path) -> str:
     """A file's SHA-256. For a folder, that of its files' names, sizes and times."""
     if not path.is_dir():
-        status = path.stat()
-        return _sha256(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        return _sha256(path, *file_version(path))
     listed = [
         (str(file.relative_to(path)), file.stat().st_size, file.stat().st_mtime_ns)
         for file in itertools.islice(path.rglob("*"), _MOST_IN_A_FOLDER)

@@ -16,7 +16,6 @@ from seedsweep.studies.classes import require_one_meaning
 from seedsweep.studies.entries import Entry
 from seedsweep.studies.study import Study
 
-MAX_REPLICA_MEMORY = 2e9
 _IDLE_WORKER_MEMORY = 400e6
 
 
@@ -139,10 +138,10 @@ def plan_cells(
         origins[cell], inputs[cell] = pairing, files
         with policy.place.blamed():
             estimates[cell], facts[cell] = experiment.estimate(cell), known
-        if (memory := estimates[cell].memory) > MAX_REPLICA_MEMORY:
+        if (memory := estimates[cell].memory) > experiment.most_memory:
             raise policy.place.error(
                 f"one replica of {cell} needs {units.size(memory)} of memory, "
-                f"and the limit is {units.size(MAX_REPLICA_MEMORY)}. {experiment.remedy}"
+                f"and the limit is {units.size(experiment.most_memory)}. {experiment.remedy}"
             )
     require_one_meaning(sources.users_own())
     return Plan(study, experiments, sources, seeds, estimates, facts, origins, inputs)

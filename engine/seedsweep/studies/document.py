@@ -16,6 +16,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from seedsweep.errors import Keys, UserError, unknown
 from seedsweep.studies.classes import path_of
+from seedsweep.studies.frames import Frame, is_frame
 from seedsweep.studies.settings import FLAG_WORDS, BareWord, Settings
 
 S = TypeVar("S", bound=Settings)
@@ -67,6 +68,8 @@ def plain(value: Any) -> Any:
     """Values from Python as a file would give them: lists, numbers, text, and a class's path."""
     if isinstance(value, type):
         return path_of(value)
+    if is_frame(value):
+        return Frame.of(value)
     if isinstance(value, Mapping):
         return {plain(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | range):

@@ -9,11 +9,14 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    PlainSerializer,
+    PlainValidator,
     ValidationInfo,
     model_validator,
 )
 
 from seedsweep.errors import UserError, did_you_mean, unknown
+from seedsweep.studies.frames import PREFIX, Frame
 
 T = TypeVar("T")
 
@@ -34,9 +37,13 @@ class Settings(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, values: Any) -> Any:
+    def _refuse_what_it_does_not_take(cls, values: Any) -> Any:
         if isinstance(values, dict):
-            require_known_keys(values, cls.written_keys())
+            require_known_keys(values, names := cls.written_keys())
+            for key, value in values.items():
+                kind = cls.model_fields[names[key]].annotation
+                if isinstance(value, Frame) and Frame.__name__ not in str(kind):
+                    raise UserError(f"{key} can't be a frame. Save it, and give its path.", key)
         return values
 
 
@@ -96,6 +103,14 @@ def _existing_file(value: Any, info: ValidationInfo) -> Path:
     return path
 
 
+def _file_or_frame(value: Any, info: ValidationInfo) -> Path | Frame:
+    if isinstance(value, Frame):
+        return value
+    if isinstance(value, str) and value.startswith(PREFIX):
+        raise UserError(f"the data was {value}, and frames aren't kept with the results.")
+    return _existing_file(value, info)
+
+
 Whole = Annotated[int, BeforeValidator(_whole)]
 """An integer, which may be written as 1e6."""
 
@@ -113,3 +128,6 @@ Several = Annotated[list[T], BeforeValidator(_listed)]
 
 InputFile = Annotated[Path, BeforeValidator(_existing_file)]
 """An existing file, relative to the place where its name was written."""
+
+InputTable = Annotated[Path | Frame, PlainValidator(_file_or_frame), PlainSerializer(str)]
+"""The same, or from Python, a frame."""

@@ -209,7 +209,7 @@ def test_two_builds_of_one_release_are_told_apart(monkeypatch, builds):
             (labelled, "read_sheet"),
             "ucb",
         ),
-        ({"kind": "ratings"}, (ratings, "open_sheet"), "popular"),
+        ({"kind": "ratings"}, (ratings, "read_sheet"), "popular"),
     ],
 )
 def test_a_file_that_is_replaced_while_it_is_read_is_read_again(monkeypatch, world, reader, policy):
@@ -218,7 +218,8 @@ def test_a_file_that_is_replaced_while_it_is_read_is_read_again(monkeypatch, wor
 
     def replacing(*arguments):
         sheet = read(*arguments)
-        Path("data.csv").write_text(rows(coming.pop() if len(coming) > 1 else coming[0]))
+        if coming:
+            Path("data.csv").write_text(rows(coming.pop()))
         return sheet
 
     read, coming = getattr(*reader), [600]

@@ -7,7 +7,7 @@ import pytest
 
 from seedsweep.errors import UserError
 from seedsweep_workloads.features import Category, encode
-from seedsweep_workloads.readers import files, opening
+from seedsweep_workloads.readers import delimited, files, opening
 from seedsweep_workloads.readers.labelled import read_labelled
 from seedsweep_workloads.worlds.table import Table
 
@@ -72,6 +72,10 @@ FORMS = {
     "gzip": (gzip.compress(CLEAN.encode(), mtime=0), {"name": "trips.csv.gz"}),
     "a label left out": (CLEAN + "1e6,x,fog,0\n", {"exclude_labels": [0]}),
     "incomplete rows": (CLEAN + "NA,1,fog,ski\n1,1,fog,\n", {"missing": "drop"}),
+    "a full stop after a label": (CLEAN.replace("7,sun,walk", "7,sun,walk."), {}),
+    "a missing label, where numbers are filled": (CLEAN + "1,1,fog,NA\n", {"missing": "mean"}),
+    "a very long field": (CLEAN.replace("\n", f",{'x' * 200_000}\n"), {"drop": [5]}),
+    "a space before a quoted field": (CLEAN.replace(",snow", ', "snow"'), {}),
     "a dropped column": (CLEAN.replace("\n", ",x\n"), {"drop": "X"}),
     "a constant column": (CLEAN.replace("\n", ",7\n"), {}),
 }
@@ -107,8 +111,8 @@ def test_parquets_own_numbers_are_checked_too(x, message):
 
 
 def test_a_file_longer_than_a_chunk_is_read_whole(monkeypatch):
-    monkeypatch.setattr(opening, "_CHUNK_CELLS", 4)
-    monkeypatch.setattr(files, "_SAMPLE_LINES", 3)
+    monkeypatch.setattr(opening, "BLOCK", 30)
+    monkeypatch.setattr(delimited, "_SAMPLE_LINES", 3)
     assert_is_the_clean_file(read(CLEAN))
 
 
@@ -146,6 +150,24 @@ def test_a_missing_number_can_be_filled_with_the_mean_and_flagged():
     assert encode(data.variables, data.values, 4) == pytest.approx(np.array(expected))
 
 
+@pytest.mark.parametrize("mark", ["None", "-", ".", "\\N", "\u2014"])
+def test_numbers_among_many_marks_for_missing_stay_numbers(mark):
+    data = read("x,mode\n1,a\n2,a\n6,b\n" + f"{mark},b\n" * 5, missing="mean")
+    assert data.values["x"].tolist() == [1, 2, 6, 3, 3, 3, 3, 3]
+
+
+def test_such_marks_are_still_labels():
+    assert read("x,mode\n1,+\n2,-\n3,None\n").label.names == ("+", "-", "None")
+
+
+@pytest.mark.parametrize(
+    ("early", "late", "last"), [("5", "2,5", 2.5), ("0,5", "1.234", 1234), ("0.5", "1,234", 1234)]
+)
+def test_a_spelling_that_first_comes_late_is_read_as_it_would_be_early(early, late, last):
+    content = "x;mode\n" + f"{early};a\n7;b\n" * 1000 + f"{late};a\n"
+    assert read(content).values["x"][-1] == last
+
+
 def test_an_exported_index_is_no_feature():
     frame = pd.DataFrame({"x": np.arange(50) / 7, "mode": ["a"] * 25 + ["b"] * 25})
     assert [variable.name for variable in read(frame.to_csv()).variables] == ["x"]
@@ -160,6 +182,12 @@ MISTAKES = {
     "a repeated header": (CLEAN + CLEAN, {}, "line 7, column km: 'km' is not a number"),
     "a header taken for data": (CLEAN, {"header": False, "label": 4}, "line 1, column 1: 'km'"),
     "a stray label": ("x,mode\n1,0\n2,1\n3,l\n", {}, "line 4, column mode: 'l' is not a number"),
+    "numbers among a word of one's own": (
+        "x,mode\n" + "".join(f"{n},a\nn.d.,b\nn.d.,a\n" for n in range(12)),
+        {},
+        "line 3, column x: 'n.d.' is not a number",
+    ),
+    "a dash among numbered labels": ("x,mode\n1,0\n2,1\n3,-\n", {}, "line 4, column mode: '-'"),
     "a missing number": (CLEAN.replace("30", ""), {}, "line 3, column cost.*'missing: mean'"),
     "a missing label": (
         CLEAN.replace("bus", "NA"),
@@ -170,7 +198,11 @@ MISTAKES = {
     "an id in a short file": (IDS[:300].rpartition("\n")[0], {}, "column user .* looks like an id"),
     "an id as the label": (IDS, {"label": "user"}, "the label, user, has 3,000 different values"),
     "one label": ("x,mode\n1,a\n2,a\n", {}, "has 1 different value"),
-    "no label left": (CLEAN, {"exclude_labels": ["bus", "car", "walk"]}, "has 0 different values"),
+    "no label left": (
+        CLEAN,
+        {"exclude_labels": ["bus", "car", "walk"]},
+        "every row .* by exclude_labels",
+    ),
     "a misspelt label": (CLEAN, {"label": "mdoe"}, "unknown column 'mdoe'. Did you mean 'mode'"),
     "a class as the label": (CLEAN, {"label": "car"}, "unknown column 'car'"),
     "a misspelt column": (CLEAN, {"drop": ["cots"]}, "Did you mean 'cost'"),
@@ -192,10 +224,10 @@ MISTAKES = {
     "a cut gzip": (
         gzip.compress(CLEAN.encode(), mtime=0)[:-9],
         {"name": "t.gz"},
-        "t.gz is cut short after line 5",
+        "t.gz is cut short",
     ),
     "not Parquet": (CLEAN, {"name": "t.parquet"}, "t.parquet can't be read"),
-    "a workbook": (CLEAN, {"name": "t.xlsx"}, "Save the table as CSV"),
+    "a workbook": (CLEAN, {"name": "t.xlsx"}, "t.xlsx can't be read"),
     "an empty file": ("", {}, "holds no table"),
     "a header alone": ("x,mode\n", {}, "no rows of data"),
 }
@@ -213,7 +245,7 @@ def test_the_decimal_option_settles_an_unclear_number(decimal, value):
 
 
 def test_a_compressed_file_with_too_many_cells_is_refused(monkeypatch):
-    monkeypatch.setattr(opening, "MAX_CELLS", 19)
+    monkeypatch.setattr(files, "MAX_CELLS", 19)
     pd.DataFrame(np.ones((5, 4))).to_parquet("t.parquet")
     for content, name in ((gzip.compress(CLEAN.encode(), mtime=0), "t.gz"), (None, "t.parquet")):
         with pytest.raises(UserError, match="limit of 19 cells"):
@@ -223,5 +255,5 @@ def test_a_compressed_file_with_too_many_cells_is_refused(monkeypatch):
 def test_a_file_over_the_limit_is_refused_unread():
     with Path("trips.csv").open("wb") as file:
         file.truncate(opening.MAX_BYTES + 1)
-    with pytest.raises(UserError, match="limit of 1 GB"):
+    with pytest.raises(UserError, match="limit of 32,000,000,000 bytes"):
         read(None)

@@ -66,6 +66,8 @@ class RankingExperiment(Experiment):
 
     def __post_init__(self) -> None:
         self.facts = {"k": self.k}
+        # The limit is there to stop a model whose needs outgrow its data.
+        self.most_memory = max(self.most_memory, 500 * self.shape.ratings)
 
     def split(self, seed: int) -> tuple[Feedback, Feedback]:
         """Training and test ratings. Which are which doesn't depend on their values."""
@@ -80,8 +82,9 @@ class RankingExperiment(Experiment):
     def check(self, seeds: range) -> None:
         # Only data with very few relevant ratings can be unlucky under one seed and not another.
         share = max(self.test_share, 1 - self.test_share)
-        is_risky = self.shuffled and share ** self.feedback.is_relevant.sum() > 1e-18
-        for seed in seeds if is_risky else seeds[:1]:
+        if self.shuffled and share ** self.feedback.is_relevant.sum() < 1e-18:
+            return
+        for seed in seeds if self.shuffled else seeds[:1]:
             training, test = self.split(seed)
             for part, name, lack in (
                 (test, "test", "user to score"),

@@ -4,10 +4,9 @@ import re
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from seedsweep_workloads.arrays import Integers
-from seedsweep_workloads.readers.sheet import folded, normalised, visible
+from seedsweep_workloads.readers.sheet import Text, normalised, visible
 
 
 class Levels(NamedTuple):
@@ -17,13 +16,17 @@ class Levels(NamedTuple):
 
 
 def level_key(text: str, case_sensitive: bool) -> str:
-    """Equal for spellings of one level, such as 'Car' and 'car', or '2' and '2.0'."""
-    key = normalised(text) if case_sensitive else folded(text)
+    """Equal for spellings of one level, such as 'Car', 'car' and 'car.', or '2' and '2.0'."""
+    key = (
+        normalised(text)
+        if case_sensitive
+        else re.sub(r"(?<=\w)\.$", "", normalised(text).casefold())
+    )
     return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", key)
 
 
-def read_levels(cells: pd.Series, case_sensitive: bool) -> Levels:
-    codes, texts = pd.factorize(cells)
+def read_levels(cells: Text, case_sensitive: bool) -> Levels:
+    texts, codes = cells.values.tolist(), cells.codes
     keys = [level_key(text, case_sensitive) for text in texts]
     spelling: dict[str, str] = {}  # the commonest for each level
     for index in np.argsort(-np.bincount(codes), kind="stable"):

@@ -1,141 +1,94 @@
-"""A table's cells, from delimited text or from Parquet."""
+"""The one path from a file of any format, or a frame, to its cells."""
 
-import csv
 import itertools
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
-from pathlib import Path
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
-import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from seedsweep.interface import UserError, count
-from seedsweep_workloads.readers.opening import (
-    Row,
-    require_few_bytes,
-    require_few_cells,
-    text_lines,
-    to_cells,
+from seedsweep.interface import UserError
+from seedsweep_workloads.readers import formats
+from seedsweep_workloads.readers.delimited import read_delimited
+from seedsweep_workloads.readers.json_lines import read_json_lines
+from seedsweep_workloads.readers.opening import Source, opened
+from seedsweep_workloads.readers.options import TableFile
+from seedsweep_workloads.readers.sheet import Contents, Sheet, as_text, bare
+
+# Both count only the columns that a study uses.
+MAX_CELLS = 300_000_000
+MAX_HELD_BYTES = 4_000_000_000
+
+_COMMENTS = r"\s*(?:[%#].*\n\s*)*+"
+_ARFF = re.compile(f"{_COMMENTS}@relation\\s", re.IGNORECASE)
+_LIBSVM = re.compile(
+    rf"{_COMMENTS}(?:[-+.\d]+\s*\n)*+[-+.\d]+(?:[ \t]+(?:qid|\d+):[-+.\de]+)+\s*[#\n]", re.I
 )
-from seedsweep_workloads.readers.sheet import Sheet, bare
-
-SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-"""In order of preference: commas and spaces are the likeliest to stand inside a value."""
-
-_SAMPLE_LINES = 200
 
 
 def read_sheet(
-    path: Path, header: bool, known_names: Collection[str], separator: str | None, encoding: str
+    file: TableFile, known: Collection[str], wanted: Collection[str | int] | None = None
 ) -> Sheet:
-    """The header should have one of the `known_names`, which tells it from a title."""
-    suffix = path.suffix.lower()
-    if suffix in (".xlsx", ".xls", ".ods"):
-        raise UserError(f"{suffix} files can't be read. Save the table as CSV or Parquet.", "path")
-    if suffix == ".zip":
-        raise UserError(f"unpack {path.name}, and name a file that was in it.", "path")
-    if suffix not in (".parquet", ".pq"):
-        with text_lines(path, encoding) as lines:
-            return _read_text(path, lines, header, set(map(bare, known_names)), separator)
-    try:
-        return _read_parquet(path)
-    except (OSError, pa.ArrowException) as error:
-        raise UserError(f"{path.name} can't be read: {error}", "path") from None
+    """A header has one of the `known` names. `wanted` has names and positions, or None for all."""
+    keys = None if wanted is None else {bare(w) if isinstance(w, str) else w for w in wanted}
+
+    def locate(row: int) -> int:
+        with _contents(file, known, wanted) as (_, again):
+            for part, lines in again.parts:
+                if row < (rows := max(map(len, part.values()), default=0)):
+                    return next(itertools.islice(lines, row, None))
+                row -= rows
+        raise UserError(f"{file.path.name} keeps changing. Use a copy.", "path")
+
+    with _contents(file, known, wanted) as (source, contents):
+        names, tables, rows, size = contents.names, [], 0, 0
+        for part, _ in contents.parts:
+            cells = {
+                str(i): cells if _is_number(cells) else as_text(cells)
+                for i, cells in part.items()
+                if keys is None or keys & {bare(names[i]), i + 1, i - len(names)}
+            }
+            tables.append(table := pa.table(cells))
+            rows, size = rows + max(map(len, part.values()), default=0), size + table.nbytes
+            share = rows / contents.rows if contents.rows else source.share_read
+            source.require_within(rows * len(cells), MAX_CELLS, "cells in use", share)
+            source.require_within(size, MAX_HELD_BYTES, "bytes in the columns in use", share)
+    if not rows:
+        raise UserError(f"{source.name} has no rows of data.", "path")
+    whole = pa.concat_tables(tables, promote_options="default")  # a JSON key may come late
+    columns = {
+        int(name): column if _is_number(column) else column.fill_null("")
+        for name, column in zip(whole.column_names, whole.columns, strict=True)
+    }
+    return Sheet(source.name, contents._replace(parts=iter(())), columns, rows, locate)
 
 
-def _read_parquet(path: Path) -> Sheet:
-    require_few_bytes(path)
-    metadata = pq.read_metadata(path)
-    require_few_cells(path, metadata.num_rows * metadata.num_columns)
-    frame = pd.read_parquet(path)
-    frame = frame.reset_index(drop=not any(frame.index.names))
-    kinds = enumerate(frame.dtypes)
-    categorical = frozenset(i for i, kind in kinds if isinstance(kind, pd.CategoricalDtype))
-    names = [str(name).strip() for name in frame.columns]
-    columns = [
-        values if values.dtype.kind in "iuf" else values.astype("str").fillna("").str.strip()
-        for _, values in frame.items()
-    ]
-    cells = pd.DataFrame(dict(enumerate(columns))).set_axis(range(1, len(frame) + 1))
-    return Sheet(path, names, cells, None, categorical, ["Parquet"])
+@contextmanager
+def _contents(
+    file: TableFile, known: Collection[str], wanted: Collection[str | int] | None
+) -> Iterator[tuple[Source, Contents]]:
+    with opened(file.path, file.encoding) as source:
+        if source.inner_name.endswith((".parquet", ".pq")) or source.head.startswith(b"PAR1\x15"):
+            yield source, formats.read_parquet(source)
+        elif source.inner_name.endswith((".xlsx", ".xlsm")):
+            yield source, formats.read_workbook(source, file, known)
+        elif formats.is_movielens(source):
+            yield source, formats.read_movielens(source, file.encoding)
+        else:
+            rest = source.blocks(file.encoding or "utf-8")
+            top = next(rest, (1, ""))[1].removeprefix("\ufeff")
+            blocks = itertools.chain([(1, top)], rest)
+            if source.inner_name.endswith((".jsonl", ".ndjson", ".json")) or re.match(
+                r'\s*{\s*"', top
+            ):
+                yield source, read_json_lines(source.name, blocks, wanted)
+            elif _ARFF.match(top):
+                yield source, formats.read_arff(source.name, top, rest)
+            elif _LIBSVM.match(top) and not file.separator:
+                yield source, formats.read_libsvm(source, blocks, MAX_CELLS)
+            else:
+                yield source, read_delimited(source.name, top, rest, file, known)
 
 
-def _read_text(
-    path: Path, lines: Iterator[str], header: bool, known: set[str], separator: str | None
-) -> Sheet:
-    sample = list(itertools.islice(lines, _SAMPLE_LINES))
-    separator = separator or max(SEPARATORS, key=lambda each: _fitness(sample, each, known))
-    rows = _rows(path, itertools.chain(sample, lines), separator)
-    top = list(itertools.islice(rows, _SAMPLE_LINES))
-    start = _table_start(top, known)
-    if start is None:
-        raise UserError(f"{path.name} holds no table of two or more columns.", "path")
-
-    first_line, first = top[start]
-    names = [name.strip() for name in first] if header else [""] * len(first)
-    notes = [f"separated by {SEPARATORS.get(separator, repr(separator))}"]
-    notes.append(f"header on line {first_line}" if header else "no header")
-    if start:
-        notes.append(f"{count(start, 'line')} of title skipped")
-    body = _checked(path, itertools.chain(top[start + header :], rows), top[start], header)
-    return Sheet(path, names, to_cells(path, body, len(names)), separator, notes=notes)
-
-
-def _rows(path: Path, lines: Iterable[str], separator: str, strict: bool = True) -> Iterator[Row]:
-    """The rows that aren't blank. pandas' parser would pad a short row, and can't give its line."""
-    if separator == " ":
-        lines = (line.strip().replace("\t", " ") for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-    line = 1
-    try:
-        for fields in reader:
-            if "".join(fields).strip():
-                yield line, fields
-            line = reader.line_num + 1
-    except csv.Error as error:
-        problem = f"{path.name}, line {line}: {error}. Is a quotation mark left open?"
-        raise UserError(problem, "path") from None
-
-
-def _fitness(sample: list[str], separator: str, known: set[str]) -> tuple[bool, bool, bool]:
-    """Whether the separator splits most rows alike, finds a known name, and splits any row."""
-    rows = [fields for _, fields in _rows(Path("the file"), sample, separator, strict=False)]
-    widths = Counter(len(fields) for fields in rows if len(fields) > 1)
-    regular = 2 * max(widths.values(), default=0) > len(rows)
-    return regular, any(_is_header(fields, known) for fields in rows), bool(widths)
-
-
-def _is_header(fields: list[str], known: set[str]) -> bool:
-    return _filled(fields) > 1 and not known.isdisjoint(map(bare, fields))
-
-
-def _filled(fields: list[str]) -> int:
-    return sum(bool(field.strip()) for field in fields)
-
-
-def _table_start(rows: list[Row], known: set[str]) -> int | None:
-    """The row with a known name, if those above are emptier, or else the first of two cells."""
-    fullest = 0
-    for index, (_, fields) in enumerate(rows):
-        if _filled(fields) > fullest and _is_header(fields, known):
-            return index
-        fullest = max(fullest, _filled(fields))
-    return next((index for index, (_, fields) in enumerate(rows) if _filled(fields) > 1), None)
-
-
-def _checked(path: Path, rows: Iterable[Row], first: Row, header: bool) -> Iterator[Row]:
-    """Rows as wide as the first. A separator at the end of a line makes no difference."""
-    first_line, names = first
-    width = len(names)
-    least = max(i + 1 for i, name in enumerate(names) if name.strip()) if header else width
-    for line, fields in rows:
-        if len(fields) != width:
-            if len(fields) < least or _filled(fields[width:]):
-                raise UserError(
-                    f"{path.name}, line {line} has {count(len(fields), 'field')}, "
-                    f"but line {first_line} has {least}.",
-                    "path",
-                )
-            fields = (fields + [""] * width)[:width]
-        yield line, fields
+def _is_number(cells: pa.Array) -> bool:
+    return bool(pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type))

@@ -14,7 +14,7 @@ from seedsweep_workloads.online.rows import Values
 from seedsweep_workloads.online.workload import MAX_ARMS
 from seedsweep_workloads.readers.categories import Levels, level_key, read_levels
 from seedsweep_workloads.readers.files import read_sheet
-from seedsweep_workloads.readers.numbers import Numbers, is_missing, read_numbers
+from seedsweep_workloads.readers.numbers import Numbers, read_numbers
 from seedsweep_workloads.readers.options import DataFile
 from seedsweep_workloads.readers.outcomes import read_outcome
 from seedsweep_workloads.readers.sheet import Sheet
@@ -37,20 +37,6 @@ class Labelled:
     sheet: Sheet  # with the rows that were kept
 
 
-def _open(table: DataFile, role: str, written: str | int) -> Sheet:
-    known_names = [written] if isinstance(written, str) else []
-    header = table.header is not False
-    sheet = read_sheet(table.path, header, known_names, table.separator, table.encoding)
-    if sheet.cells.empty:
-        raise UserError(f"{sheet.path.name} has no rows of data.", "path")
-    if sheet.separator and table.header is None and not known_names:
-        problem = (
-            f"the {role} is a position, so add 'header: true' or 'header: false' for this file."
-        )
-        raise UserError(problem, role)
-    return sheet
-
-
 def read_labelled(
     table: DataFile,
     role: str,
@@ -63,28 +49,30 @@ def read_labelled(
 
     `reserve` gives columns that the caller will read, each with what to say of it.
     """
-    sheet = _open(table, role, written)
+    sheet = read_sheet(table, [written] if isinstance(written, str) else [])
+    if sheet.contents.may_lack_header and isinstance(written, int):
+        advice = "add 'header: true' or 'header: false' for this file."
+        raise UserError(f"the {role} is a position, so {advice}", role)
     drop, elsewhere = find_columns(sheet, table.drop, "drop"), reserve(sheet)
     roles: dict[int, str] = {}
     for key, name in {role: written, **(apart or {})}.items():
-        if (column := find_written(sheet, name, key)) in drop:
+        if (column := sheet.find(name, key)) in drop:
             raise UserError(f"the {key}, {sheet.name(column)}, can't be dropped.", "drop")
         if roles.setdefault(column, key) != key:
             raise UserError(
                 f"{sheet.name(column)} can't be both the {roles[column]} and the {key}.", key
             )
     label, *others = roles
-    literal = find_columns(sheet, table.categorical, "categorical")
-    literal |= sheet.categorical
+    literal = find_columns(sheet, table.categorical, "categorical") | sheet.contents.categorical
     inputs = [
         column for column in range(len(sheet.names)) if column not in {*roles, *drop, *elsewhere}
     ]
 
-    notes = [f"{sheet.path.name}: {count(len(sheet.cells), 'row')}, {', '.join(sheet.notes)}"]
+    notes = [str(sheet)]
     if excluded:
         rows = _excluded(sheet, label, excluded, table.case_sensitive)
         notes.append(f"{count(rows.sum(), 'row')} left out by exclude_labels")
-        sheet = sheet.keeping(~rows)
+        sheet = sheet.without(rows, "by exclude_labels")
     numbers = read_numbers(
         sheet, [c for c in inputs if c not in literal], table.decimal, _STRAY_TEXT
     )
@@ -93,7 +81,7 @@ def read_labelled(
     incomplete = np.any([incomplete, *map(np.isnan, outcomes.values())], axis=0)
     if incomplete.any():
         notes.append(f"{count(incomplete.sum(), 'row')} left out for a missing value")
-        sheet = sheet.keeping(~incomplete)
+        sheet = sheet.without(incomplete, "for a missing value")
         numbers = {c: Numbers(values[~incomplete], mark) for c, (values, mark) in numbers.items()}
         outcomes = {key: values[~incomplete] for key, values in outcomes.items()}
 
@@ -128,14 +116,7 @@ def read_labelled(
 
 
 def find_columns(sheet: Sheet, written: Sequence[str | int], key: str) -> set[int]:
-    return {find_written(sheet, each, key, index) for index, each in enumerate(written)}
-
-
-def find_written(sheet: Sheet, wanted: str | int, *keys: str | int) -> int:
-    try:
-        return sheet.find(wanted)
-    except UserError as error:
-        raise UserError(str(error), *keys) from None
+    return {sheet.find(each, key, index) for index, each in enumerate(written)}
 
 
 def _excluded(sheet: Sheet, label: int, names: Sequence[str], case_sensitive: bool) -> Booleans:
@@ -154,24 +135,27 @@ def _incomplete(
 ) -> Booleans:
     """The rows to leave out for a missing value. Raises unless the study says what to do."""
     labels = sheet.text(label)
-    rows: Booleans = (labels == "").to_numpy() if literal else is_missing(labels)
-    if rows.any() and table.missing != "drop":
-        raise UserError(
-            f"{sheet.where(label, rows)}: the {role} is missing ({sheet.first(label, rows)!r}). "
-            f"Add 'missing: drop' to leave out such rows, or if that is a real {role}, add the "
-            "column to 'categorical'.",
-            "path",
+    rows = labels.where(labels.values == "") if literal else sheet.is_missing(label)
+    if table.missing == "error":
+        sheet.refuse(
+            label,
+            rows,
+            f"the {role} is missing ({{cell}}), on {count(rows.sum(), 'row')} in all. To leave "
+            "those out, add 'missing: mean', which fills in missing numbers, or 'missing: drop', "
+            f"which leaves out their rows too. If that is a real {role}, add the column to "
+            "'categorical'.",
         )
     for column, (values, _) in numbers.items():
         gaps = np.isnan(values)
         if table.missing == "drop":
             rows = rows | gaps
-        elif gaps.any() and table.missing == "error":
-            raise UserError(
-                f"{sheet.where(column, gaps)}: {sheet.first(column, gaps)!r} stands for a missing "
-                f"number, and the column has {gaps.sum():,} in all. Add 'missing: mean' to fill "
-                "them in, or 'missing: drop' to leave out their rows.",
-                "path",
+        elif table.missing == "error":
+            sheet.refuse(
+                column,
+                gaps,
+                f"{{cell}} stands for a missing number, and the column has {gaps.sum():,} in all. "
+                "Add 'missing: mean' to fill them in, 'missing: drop' to leave out their rows, or "
+                "the column to 'categorical'.",
             )
     return rows
 
@@ -188,7 +172,9 @@ def _read_label(
             problem = f"{found} in {len(levels.codes):,} rows, so it isn't a class of the rows."
             raise UserError(problem, role)
         # Among numbered classes, stray text would be an arm.
-        read_numbers(sheet, [column], ".", _STRAY_TEXT)
+        for values, _ in read_numbers(sheet, [column], ".", _STRAY_TEXT).values():
+            if np.isnan(values).sum() < len(values) / 2:
+                sheet.refuse(column, np.isnan(values), f"{{cell}} is not a number. {_STRAY_TEXT}")
     return levels
 
 
@@ -196,8 +182,8 @@ def _read_category(sheet: Sheet, column: int, literal: bool, case_sensitive: boo
     levels = read_levels(sheet.text(column), case_sensitive)
     if not literal and (len(levels.names) > MAX_LEVELS or _mostly_unique(levels)):
         raise UserError(
-            f"column {sheet.written(column)} of {sheet.path.name} has {len(levels.names):,} "
-            f"different values, such as {sheet.text(column).iloc[0]!r}, so it looks like an id, a "
+            f"column {sheet.written(column)} of {sheet.file} has {len(levels.names):,} "
+            f"different values, such as {sheet.cell(column)!r}, so it looks like an id, a "
             "date or free text. Add it to 'drop', or to 'categorical' to make each a feature.",
             "path",
         )
@@ -221,7 +207,7 @@ def _number(
     """The variables that the column becomes, and how it was read."""
     gaps = np.isnan(numbers.values)
     present = numbers.values[~gaps]
-    distinct = np.unique(present)
+    distinct, counts = np.unique(present, return_counts=True)
     is_serial = len(distinct) == len(gaps) > _FEW_LEVELS and not np.any(distinct % 1)
     if is_serial and is_unnamed:
         return [], "unnamed row numbers, left out"
@@ -229,7 +215,7 @@ def _number(
     made: list[tuple[Variable, NDArray[Any]]] = []
     reading = "constant, left out"
     if len(distinct) > 1:
-        number, filled = number_like(name, present, gaps.sum()), numbers.values
+        number, filled = number_like(name, present, gaps.sum(), (distinct, counts)), numbers.values
         if gaps.any():
             filled = np.where(gaps, present.mean() if number.two_valued else number.mean, filled)
         made.append((number, filled))

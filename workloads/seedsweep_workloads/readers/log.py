@@ -1,6 +1,7 @@
 """A file of logged decisions: who each was for, when, and what else the file knows of it."""
 
 import re
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -10,16 +11,15 @@ from numpy.typing import NDArray
 from seedsweep.interface import UserError, count
 from seedsweep_workloads.arrays import Floats, Integers
 from seedsweep_workloads.online.rows import Values
+from seedsweep_workloads.readers.ids import refuse_rounded
 from seedsweep_workloads.readers.labelled import (
     MAX_LEVELS,
     Labelled,
     find_columns,
-    find_written,
     read_labelled,
 )
 from seedsweep_workloads.readers.moments import TIME_NAMES, read_moments
-from seedsweep_workloads.readers.numbers import is_missing
-from seedsweep_workloads.readers.roles import usual_columns
+from seedsweep_workloads.readers.numbers import read_numbers
 from seedsweep_workloads.readers.sheet import Sheet, bare
 from seedsweep_workloads.scaling import outlier_limits
 
@@ -59,7 +59,7 @@ def read_log(world: "Logged") -> Log:
         user = _user_column(sheet, world, {"action": world.action, **apart})
         if user is None or user in find_columns(sheet, world.categorical, "categorical"):
             return {}
-        return {user: f"user, {count(sheet.cells[user].nunique(), 'id')}"}
+        return {user: f"user, {count(len(sheet.text(user).values), 'id')}"}
 
     data = read_labelled(world, "action", world.action, apart, reserve=reserve)
     sheet = data.sheet
@@ -67,15 +67,19 @@ def read_log(world: "Logged") -> Log:
         _refuse_a_code_for_missing(sheet, sheet.find(world.reward), data.apart["reward"])
 
     dropped = find_columns(sheet, world.drop, "drop") - {user}
-    groupable = {sheet.name(column): _groupable(sheet, column) for column in sorted(dropped)}
+    groupable = {
+        sheet.name(column): _groupable(sheet, column, world.decimal) for column in sorted(dropped)
+    }
     times = read_moments(sheet, sorted(dropped), world.decimal)
-    is_anonymous = np.ones(len(sheet.cells), bool) if user is None else is_missing(sheet.text(user))
+    if user is not None and not world.rounded_ids:
+        refuse_rounded(sheet, user)
+    is_anonymous = np.ones(sheet.rows, bool) if user is None else sheet.is_missing(user)
     return Log(
         data,
-        None if user is None else _users(sheet.text(user), is_anonymous),
+        None if user is None else _users(sheet.text(user).codes, is_anonymous),
         is_anonymous,
         {sheet.name(column): values for column, values in times.items()},
-        not times.keys().isdisjoint(usual_columns(sheet, TIME_NAMES)),
+        not times.keys().isdisjoint(sheet.named(TIME_NAMES)),
         {name: values for name, values in groupable.items() if values},
     )
 
@@ -84,36 +88,41 @@ def _user_column(sheet: Sheet, world: "Logged", others: dict[str, str | int]) ->
     """One with a usual name counts even if it is dropped, since its events are no less alike."""
     if world.user is False:
         return None
-    roles = {find_written(sheet, name, key): key for key, name in others.items()}
+    roles = {sheet.find(name, key): key for key, name in others.items()}
     if world.user is not None:
-        if (column := find_written(sheet, world.user, "user")) in roles:
+        if (column := sheet.find(world.user, "user")) in roles:
             raise UserError(
                 f"{sheet.name(column)} can't be both the {roles[column]} and the user.", "user"
             )
         return column
-    for column in usual_columns(sheet, _USER_NAMES + _VAGUE_NAMES):
+    for column in sheet.named(_USER_NAMES + _VAGUE_NAMES):
         fewest = _FEW_KINDS if bare(sheet.names[column]) in _VAGUE_NAMES else 1
-        if column not in roles and sheet.cells[column].nunique() > fewest:
+        if column not in roles and len(sheet.text(column).values) > fewest:
             return column
     for column in sorted(find_columns(sheet, world.drop, "drop") - roles.keys()):
         is_named = _LIKE_A_USER.fullmatch(bare(sheet.names[column]))
-        if is_named and sheet.cells[column].nunique() > _FEW_KINDS:
+        if is_named and len(sheet.text(column).values) > _FEW_KINDS:
             return column
     return None
 
 
-def _users(ids: pd.Series, is_anonymous: NDArray[np.bool_]) -> Integers:
+def _users(ids: NDArray[np.int32], is_anonymous: NDArray[np.bool_]) -> Integers:
     """Numbered as they first appear, so that the ids' spelling changes no result."""
-    codes = np.where(is_anonymous, -1 - np.arange(len(ids)), pd.factorize(ids)[0])
+    codes = np.where(is_anonymous, -1 - np.arange(len(ids)), ids)
     return pd.factorize(codes)[0].astype(np.int64)
 
 
-def _groupable(sheet: Sheet, column: int) -> Values | None:
-    codes, texts = pd.factorize(sheet.text(column))
-    numbers = pd.to_numeric(pd.Series(texts), errors="coerce").to_numpy(np.float64)
-    if np.isfinite(numbers).mean() > 0.5:
-        return Values(numbers[codes])
-    return Values(codes, list(texts)) if len(texts) <= MAX_LEVELS else None
+def _groupable(sheet: Sheet, column: int, decimal: str | None) -> Values | None:
+    with suppress(UserError):
+        if numbers := read_numbers(sheet, [column], decimal):
+            return Values(numbers[column].values)
+    texts, codes = sheet.text(column)
+    if (
+        np.isfinite(values := pd.to_numeric(texts, errors="coerce").to_numpy(np.float64)).mean()
+        > 0.5
+    ):
+        return Values(values[codes])  # numbers with some text among them
+    return Values(codes.astype(np.int64), list(texts)) if len(texts) <= MAX_LEVELS else None
 
 
 def _refuse_a_code_for_missing(sheet: Sheet, column: int, rewards: Floats) -> None:
@@ -122,9 +131,10 @@ def _refuse_a_code_for_missing(sheet: Sheet, column: int, rewards: Floats) -> No
         return
     for value in np.unique(rewards[rewards.clip(*limits) != rewards]):
         if re.fullmatch(r"-?9{3,}", f"{value:.15g}"):
-            raise UserError(
-                f"{sheet.where(column, rewards == value)}: the reward, {value:.15g}, is far from "
-                "all others, and looks like a code for a missing one. Empty such cells and add "
-                "'missing: drop', or if it is real, state 'reward_range'.",
-                "path",
+            sheet.refuse(
+                column,
+                rewards == value,
+                f"the reward, {value:.15g}, is far from all others, and looks like a code for a "
+                "missing one. Empty such cells and add 'missing: drop', or if it is real, state "
+                "'reward_range'.",
             )

@@ -9,8 +9,7 @@ import pandas as pd
 
 from seedsweep.interface import UserError
 from seedsweep_workloads.arrays import Floats
-from seedsweep_workloads.readers.numbers import is_missing
-from seedsweep_workloads.readers.roles import USUAL_NAMES, usual_columns
+from seedsweep_workloads.readers.roles import USUAL_NAMES
 from seedsweep_workloads.readers.sheet import Sheet
 from seedsweep_workloads.readers.times import read_times
 
@@ -24,14 +23,13 @@ _UNIX_TIMES = 5e8  # and up
 
 def read_moments(sheet: Sheet, columns: Iterable[int], decimal: str | None) -> dict[int, Floats]:
     """One with gaps needs a usual name, since a `purchase_date` follows from the choice too."""
-    usual, found = usual_columns(sheet, TIME_NAMES), {}
+    usual, found = sheet.named(TIME_NAMES), {}
     for column in columns:
-        cells = sheet.text(column)
         words = set(map(str.lower, re.findall("[A-Z]?[a-z]+|[A-Z]+", sheet.names[column])))
         is_named = column in usual or bool(words & _WORDS)
-        is_dated = bool(re.match(_DATE, cells.iloc[0]))
+        is_dated = bool(re.match(_DATE, sheet.cell(column)))
         if column in usual or (
-            (is_named or is_dated or "time" in words) and not is_missing(cells).any()
+            (is_named or is_dated or "time" in words) and not sheet.is_missing(column).any()
         ):
             times = _read(sheet, column, decimal)
             if np.isfinite(times).any() and (is_named or is_dated or times.min() > _UNIX_TIMES):
@@ -41,8 +39,10 @@ def read_moments(sheet: Sheet, columns: Iterable[int], decimal: str | None) -> d
 
 def _read(sheet: Sheet, column: int, decimal: str | None) -> Floats:
     """Days will do, even with some out of order: they are only groups in which to count actions."""
-    with suppress(UserError):
-        return read_times(sheet, column, None, decimal)
-    codes, days = pd.factorize(sheet.text(column).str.extract(_DATE)[0], use_na_sentinel=False)
+    for time_format in None, "unix":
+        with suppress(UserError):
+            return read_times(sheet, column, time_format, decimal)
+    text = sheet.text(column)
+    codes, days = pd.factorize(text.values.str.extract(_DATE)[0], use_na_sentinel=False)
     times = pd.to_datetime(days, format="mixed", errors="coerce")
-    return np.asarray((times - pd.Timestamp(0)).total_seconds(), np.float64)[codes]
+    return np.asarray((times - pd.Timestamp(0)).total_seconds(), np.float64)[codes[text.codes]]

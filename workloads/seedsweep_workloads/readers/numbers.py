@@ -6,15 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from seedsweep.interface import UserError
 from seedsweep_workloads.arrays import Booleans, Floats
-from seedsweep_workloads.readers.sheet import Sheet
+from seedsweep_workloads.readers.sheet import MISSING, Sheet
 
-MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null")
-
+_NO_NUMBER = (*MISSING, "none", "nil", "missing", "<na>", ".", "..", "-", "--", "\u2013", "\u2014")
 _MARKS = {".": ",", ",": "."}  # each decimal mark, and the thousands mark that goes with it
 _GAPS = " \u00a0\u202f'\u2019"  # thousands marks that go with either
+_SAMPLE = 1_000
+_MANY_NUMBERS, _FEW_WORDS = 10, 3  # different ones
 
 
 class Numbers(NamedTuple):
@@ -22,57 +24,75 @@ class Numbers(NamedTuple):
     mark: str  # the decimal mark, or empty when it makes no difference
 
 
-def is_missing(cells: pd.Series) -> Booleans:
-    return cells.str.lower().isin(MISSING).to_numpy()
-
-
 def read_numbers(
-    sheet: Sheet, columns: Collection[int], decimal: str | None, advice: str
+    sheet: Sheet, columns: Collection[int], decimal: str | None, advice: str = "Correct it."
 ) -> dict[int, Numbers]:
-    """The columns that are mostly numbers. Other text in one is an error that ends in `advice`."""
+    """The columns of numbers. Other text in one is an error that ends in `advice`."""
     marks = [decimal] if decimal else list(_MARKS)
-    readings = {column: _readings(sheet, column, marks, advice) for column in columns}
+    readings = {
+        column: _plain(sheet.cells[column], marks) or _readings(sheet, column, marks, advice)
+        for column in columns
+    }
     # A value such as 1,234 can be read in two ways. The file's other columns may settle which.
     evident = {next(iter(options)) for options in readings.values() if len(options) == 1}
-    numbers = {}
-    for column, options in readings.items():
-        if len(options) == 1:
-            ((mark, values),) = options.items()
-            numbers[column] = Numbers(values, mark)
-        elif options:
-            numbers[column] = _settle(sheet, column, options, evident)
-    return numbers
+    return {c: _settle(sheet, c, options, evident) for c, options in readings.items() if options}
+
+
+def has_no_number(sheet: Sheet, column: int) -> Booleans:
+    """The rows whose cell stands for a missing number."""
+    if (cells := sheet.cells[column]).type != pa.string():
+        return np.asarray(cells.is_null(nan_is_null=True))
+    return np.asarray(pc.is_in(pc.ascii_lower(cells), pa.array(_NO_NUMBER)))
+
+
+def _plain(cells: pa.ChunkedArray, marks: list[str]) -> dict[str, Floats]:
+    """As `_readings`, and far quicker. It is empty unless the numbers are written plainly."""
+    valid, is_text = marks, cells.type == pa.string()
+    if is_text:
+        sample = cells[:_SAMPLE].unique().to_pandas()
+        gaps = sample.str.lower().isin(_NO_NUMBER)
+        valid = [mark for mark in marks if np.isfinite(_parse(sample[~gaps], mark)).all()]
+        if not valid or gaps.all():
+            return {}
+        if gaps.any():
+            cells = pc.if_else(pc.is_in(cells, pa.array(sample[gaps], pa.string())), None, cells)
+        if valid == [","]:  # a thousands point must then fail the cast
+            cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
+    try:
+        values = cells.cast(pa.float64(), safe=False).to_numpy()
+    except pa.ArrowInvalid:
+        return {}
+    if np.isinf(values).any() or np.isnan(values).all():
+        return {}
+    if is_text and len(valid) > 1 and pc.any(pc.match_substring(cells, ".")).as_py():
+        return {}
+    return dict.fromkeys(valid, values)
 
 
 def _readings(sheet: Sheet, column: int, marks: list[str], advice: str) -> dict[str, Floats]:
     """The column under each decimal mark that makes a number of every cell. Empty for text."""
-    cells = sheet.cells[column]
-    if cells.dtype.kind in "iuf":
-        present = cells.notna().to_numpy()
-        parsed = dict.fromkeys(marks, np.asarray(cells.astype("float64"), np.float64))
-    else:
-        codes, texts = pd.factorize(cells)
-        present = ~is_missing(pd.Series(texts))[codes]
-        parsed = {mark: _parse(pd.Series(texts), mark)[codes] for mark in marks}
+    text = sheet.text(column)
+    present = ~text.values.str.lower().isin(_NO_NUMBER).to_numpy()
+    parsed = {mark: _parse(text.values, mark) for mark in marks}
     strays = {mark: present & ~np.isfinite(values) for mark, values in parsed.items()}
-    fewest = min(strays.values(), key=np.count_nonzero)
-    if 2 * fewest.sum() >= present.sum():
+    sizes = np.bincount(text.codes)
+    words = min(strays.values(), key=lambda stray: sizes[stray].sum())
+    numbers = present & ~words
+    is_mostly_numbers = sizes[numbers].sum() > sizes[words].sum()
+    if not (is_mostly_numbers or (numbers.sum() > _MANY_NUMBERS and words.sum() <= _FEW_WORDS)):
         return {}
-    if fewest.any():
-        raise UserError(
-            f"{sheet.where(column, fewest)}: {sheet.first(column, fewest)!r} is not a number like "
-            f"the {present.sum() - fewest.sum():,} others in this column. {advice}",
-            "path",
-        )
-    return {mark: values for mark, values in parsed.items() if not strays[mark].any()}
+    others = f"the {sizes[numbers].sum():,} others in this column"
+    sheet.refuse(column, text.where(words), f"{{cell}} is not a number like {others}. {advice}")
+    return {mark: values[text.codes] for mark, values in parsed.items() if not strays[mark].any()}
 
 
 def _parse(texts: pd.Series, mark: str) -> Floats:
     """NaN where the text is not a number. A currency or percent sign must be on most, or none."""
     texts = texts.str.replace("\u2212", "-").str.replace(r"^\((.*)\)$", r"-\1", regex=True)
+    present = (~texts.str.lower().isin(_NO_NUMBER)).sum()
     for sign in "$€£¥%":
         signed = texts.str.contains(sign, regex=False)
-        if 2 * signed.sum() > (~is_missing(texts)).sum():
+        if 2 * signed.sum() > present:
             bare = texts.str.replace(f"[ \u00a0]?[{sign}][ \u00a0]?", "", n=1, regex=True)
             texts = bare.where(signed, "")
     point, thousands = re.escape(mark), f"[{_MARKS[mark]}{_GAPS}]"
@@ -83,17 +103,25 @@ def _parse(texts: pd.Series, mark: str) -> Floats:
 
 
 def _settle(sheet: Sheet, column: int, options: dict[str, Floats], evident: set[str]) -> Numbers:
-    differ = np.nan_to_num(options["."]) != np.nan_to_num(options[","])
-    if not differ.any():
-        return Numbers(options["."], "")
+    if len(options) == 1:
+        ((mark, values),) = options.items()
+        return Numbers(values, mark)
+    point, comma = options.values()
+    if point is comma or np.array_equal(point, comma, equal_nan=True):
+        return Numbers(point, "")
     if len(evident) == 1:
         (mark,) = evident
         return Numbers(options[mark], mark)
     # With no comma in any number, a point is a decimal mark, unless semicolons hint otherwise.
-    if not (evident or sheet.separator == ";" or sheet.cells[column].str.contains(",").any()):
-        return Numbers(options["."], ".")
-    raise UserError(
-        f"{sheet.where(column, differ)}: {sheet.first(column, differ)!r} could have a decimal mark "
-        "or a thousands mark. Add decimal: '.' or decimal: ',' to say which the file uses.",
-        "path",
-    )
+    if (
+        evident
+        or sheet.contents.separator == ";"
+        or sheet.text(column).values.str.contains(",").any()
+    ):
+        sheet.refuse(
+            column,
+            np.nan_to_num(point) != np.nan_to_num(comma),
+            "{cell} could have a decimal mark or a thousands mark. Add decimal: '.' or "
+            "decimal: ',' to say which the file uses.",
+        )
+    return Numbers(point, ".")

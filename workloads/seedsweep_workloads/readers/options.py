@@ -1,10 +1,10 @@
-"""The types of the settings that say how to read a data file."""
+"""The settings that say how to read a data file."""
 
 from typing import Annotated, Literal
 
-from pydantic import Field, PlainValidator
+from pydantic import AfterValidator, Field, PlainValidator
 
-from seedsweep.interface import Flag, InputFile, Settings, Several, UserError
+from seedsweep.interface import Flag, InputTable, Name, Settings, Several, UserError
 
 
 def _column(value: object) -> str | int:
@@ -17,21 +17,31 @@ def _column_or_false(value: object) -> str | int:
     return False if value is False else _column(value)
 
 
+def _encoding(name: str) -> str:
+    try:
+        "text".encode(name)
+    except LookupError:
+        raise UserError(f"unknown encoding {name!r}.") from None
+    return name
+
+
 Column = Annotated[str | int, PlainValidator(_column)]
 ColumnOrFalse = Annotated[bool | str | int, PlainValidator(_column_or_false)]
-Separator = Literal[",", ";", "\t", "|", " "]
-Decimal = Literal[".", ","]
 
 
-class DataFile(Settings):
+class TableFile(Settings):
+    path: InputTable
+    header: Flag | None = None
+    separator: Literal[",", ";", "\t", "|", " ", "::"] | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: Annotated[str, AfterValidator(_encoding)] | None = None
+    sheet: Name | None = None
+
+
+class DataFile(TableFile):
     """A table whose columns become a context."""
 
-    path: InputFile
-    header: Flag | None = None
     drop: Several[Column] = Field(default=[])
     categorical: Several[Column] = Field(default=[])
     missing: Literal["error", "drop", "mean"] = "error"
-    separator: Separator | None = None
-    decimal: Decimal | None = None
-    encoding: str = "utf-8-sig"
     case_sensitive: Flag = False

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from seedsweep.interface import UserError
 from seedsweep_workloads.arrays import Floats
-from seedsweep_workloads.readers.numbers import Numbers, is_missing, read_numbers
+from seedsweep_workloads.readers.numbers import Numbers, has_no_number, read_numbers
 from seedsweep_workloads.readers.options import DataFile
 from seedsweep_workloads.readers.sheet import Sheet
 
@@ -17,21 +16,18 @@ def read_outcome(
     """NaN in the rows to leave out. `others` may show which decimal mark the file uses."""
     marks = {numbers.mark for numbers in others.values()} - {""}
     decimal = table.decimal or (marks.pop() if len(marks) == 1 else None)
-    texts, found = sheet.text(column), read_numbers(sheet, [column], decimal, "Correct it.")
-    values = found[column].values if found else texts.str.lower().map(_WORDS).to_numpy(np.float64)
-    gaps = is_missing(texts)
-    for rows, problem in (
-        (np.isnan(values) & ~gaps, "is not a number"),
-        (
-            gaps & (table.missing != "drop"),
-            "is missing. Add 'missing: drop' to leave out such rows",
-        ),
-        (
-            ((values <= 0) | (values > 1)) & (role == "propensity"),
-            "should be above 0, and at most 1",
-        ),
-    ):
-        if rows.any():
-            cell = f"{sheet.where(column, rows)}: the {role}, {sheet.first(column, rows)!r},"
-            raise UserError(f"{cell} {problem}.", "path")
-    return np.asarray(values, np.float64)
+    if found := read_numbers(sheet, [column], decimal):
+        values = found[column].values
+    else:
+        text = sheet.text(column)
+        values = np.asarray(text.values.str.lower().map(_WORDS), np.float64)[text.codes]
+    gaps, cell = has_no_number(sheet, column), f"the {role}, {{cell}},"
+    sheet.refuse(column, np.isnan(values) & ~gaps, f"{cell} is not a number.")
+    if table.missing != "drop":
+        advice = "Add 'missing: drop' to leave out every row with a missing number."
+        sheet.refuse(column, gaps, f"{cell} is missing. {advice}")
+    if role == "propensity":
+        sheet.refuse(
+            column, (values <= 0) | (values > 1), f"{cell} should be above 0, and at most 1."
+        )
+    return values

@@ -1,17 +1,19 @@
 """A file of ratings as one rating for each pair of user and item, with an account of the rest."""
 
+import re
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
 from seedsweep.interface import UserError, count
-from seedsweep_workloads.arrays import Booleans, Floats
+from seedsweep_workloads.arrays import Booleans, Floats, Integers
 from seedsweep_workloads.ranking.ratings import Ratings
+from seedsweep_workloads.readers.files import read_sheet
 from seedsweep_workloads.readers.ids import read_ids
 from seedsweep_workloads.readers.items import read_texts
-from seedsweep_workloads.readers.numbers import is_missing, read_numbers
-from seedsweep_workloads.readers.roles import USUAL_NAMES, find_column, lacking, open_sheet
+from seedsweep_workloads.readers.numbers import has_no_number, read_numbers
+from seedsweep_workloads.readers.roles import USUAL_NAMES, find_column, lacking
 from seedsweep_workloads.readers.sheet import Sheet
 from seedsweep_workloads.readers.times import read_times
 
@@ -25,56 +27,65 @@ _OTHERWISE = {
     "rating": ", or add 'implicit: true' if every row is a positive",
     "time": ", which 'split: time' needs",
 }
+# Amazon's ids, and those that say what they are.
+_LIKE_AN_ITEM = r"B0[0-9A-Z]{8}|\d{9}[\dX]|(?i:(item|movie|product|sku|i)[ _-]?\d+)"
+_LIKE_A_USER = r"A[0-9A-Z]{8,}|(?i:(user|customer|u)[ _-]?\d+)"
+_LIKE_A_TIME = r"\d{6,}(\.\d*)?|\d+[-/.]\w+[-/.]\d+.*"
 
 
-def read_ratings(world: "RatingsFile", notes: list[str]) -> Ratings:
+def read_ratings(world: "RatingsFile") -> tuple[Ratings, list[str]]:
+    """With notes on how they were read."""
     stated = {role: getattr(world, role) for role in _ROLES}
-    wanted = [
-        [name] if isinstance(name, str) else USUAL_NAMES[role] for role, name in stated.items()
-    ]
-    sheet = open_sheet(world.path, wanted, world.encoding, world.header, world.separator)
-    needed = (
-        ["user", "item"] + ["rating"] * (not world.implicit) + ["time"] * (world.split == "time")
-    )
+    choices = [USUAL_NAMES[role] if name is None else [name] for role, name in stated.items()]
+    wanted = [each for some in choices for each in some]
+    if world.header is False:
+        wanted += range(1, len(_ROLES) + 1)
+    sheet = read_sheet(world, [name for name in choices[0] if isinstance(name, str)], wanted)
+    is_needed = {"rating": not world.implicit, "time": world.split == "time"}
+    needed = [role for role in _ROLES if is_needed.get(role, True)]
     columns = _columns(sheet, stated, needed)
-    notes.append(f"{sheet.path.name}: {count(len(sheet.cells), 'row')}, {', '.join(sheet.notes)}")
-    notes.append("  " + ", ".join(f"{role} from {sheet.name(c)}" for role, c in columns.items()))
+    roles = ", ".join(f"{role} from {sheet.name(column)}" for role, column in columns.items())
+    notes, size = [str(sheet), f"  {roles}"], sheet.rows
 
-    incomplete = _incomplete(sheet, {role: columns[role] for role in needed}, world)
-    sheet = sheet.keeping(~incomplete)
-    users, items = (read_ids(sheet, columns[role], world.case_sensitive) for role in _ROLES[:2])
-    values = None if world.implicit else _values(sheet, columns["rating"], world.decimal)
-
-    pairs, times = users.codes * len(items.keys) + items.codes, None
-    repeats = len(pairs) - len(np.unique(pairs))
-    if "time" in columns and (repeats or "time" in needed):
-        times = read_times(sheet, columns["time"], world.time_format, world.decimal)
-    order = np.arange(len(pairs)) if times is None else np.argsort(times, kind="stable")
-    rows = order[np.unique(pairs[order], return_index=True)[1]]
-    kept = f", keeping the {'first' if times is None else 'earliest'}" * bool(repeats)
-    notes.append(
-        f"  rows dropped: {incomplete.sum():,} for a missing value, and {repeats:,} that repeat a "
-        f"pair of user and item{kept}"
+    sheet = _complete(sheet, {role: columns[role] for role in needed}, world.missing == "drop")
+    users, items = (
+        read_ids(sheet, columns[role], world.case_sensitive, world.rounded_ids)
+        for role in ("user", "item")
     )
-    return Ratings(
-        pa.array(users.names.to_numpy(), pa.large_string()),
-        pa.array(items.names.to_numpy(), pa.large_string()),
+    sheet.discard(columns["user"], columns["item"])
+    values = None if world.implicit else _values(sheet, columns["rating"], world.decimal)
+    rows, is_repeat = _by_pair(users.codes, items.codes)
+    times = None
+    if "time" in columns and (is_repeat.any() or "time" in needed):
+        times = read_times(sheet, columns["time"], world.time_format, world.decimal)
+    sheet.discard(*sheet.cells)
+    kept = ""
+    if is_repeat.any():
+        rows = _earliest(rows, is_repeat, times)
+        kept = ", keeping the first" if times is None else ", keeping the earliest"
+    notes.append(
+        f"  rows dropped: {size - sheet.rows:,} for a missing value, and {is_repeat.sum():,} that "
+        f"repeat a pair of user and item{kept}"
+    )
+    ratings = Ratings(
+        pa.array(users.names, pa.large_string()),
+        pa.array(items.names, pa.large_string()),
         users.codes[rows],
         items.codes[rows],
         None if values is None else values[rows],
         times[rows] if times is not None and "time" in needed else None,
         read_texts(world, items, sheet.names[columns["item"]], notes),
     )
+    return ratings, notes
 
 
 def _columns(
     sheet: Sheet, stated: dict[str, str | int | None], needed: list[str]
 ) -> dict[str, int]:
-    roles = [role for role in _ROLES if role in needed or role == "time"]
-    if not any(sheet.names) and not any(stated.values()):
-        stated = stated | dict(zip(roles, range(1, len(sheet.names) + 1), strict=False))
+    if not any(sheet.names):
+        stated = _by_position(sheet, stated, needed)
     columns: dict[str, int] = {}
-    for role in roles:
+    for role in dict.fromkeys([*needed, "time"]):
         column = find_column(sheet, stated[role], USUAL_NAMES[role], role)
         if column is None:
             if role in needed:
@@ -83,30 +94,83 @@ def _columns(
         for other in (other for other, taken in columns.items() if taken == column):
             raise UserError(f"{sheet.name(column)} can't be both the {other} and the {role}.", role)
         columns[role] = column
+    names = [sheet.names[column] for column in columns.values()]
+    is_unsure = sheet.contents.may_lack_header and not any(map(sheet.named, USUAL_NAMES.values()))
+    if (
+        is_unsure
+        and all(isinstance(stated[role], int) for role in needed)
+        and re.search(r"\d", "".join(names))
+    ):
+        problem = f"the first row of {sheet.file} may be data."
+        raise UserError(f"{problem} Add 'header: false' if it is, or else 'header: true'.", "path")
     return columns
 
 
-def _incomplete(sheet: Sheet, columns: dict[str, int], world: "RatingsFile") -> Booleans:
-    """The rows to leave out for a missing value. Raises unless the study says to."""
-    rows = np.zeros(len(sheet.cells), bool)
+def _by_position(
+    sheet: Sheet, stated: dict[str, str | int | None], needed: list[str]
+) -> dict[str, str | int | None]:
+    """Each unstated role has its usual place, unless the cells there say otherwise."""
+
+    def is_like(place: int, pattern: str) -> bool:
+        cells = (sheet.cell(place - 1, row) for row in range(min(sheet.rows, 20)))
+        return place <= len(sheet.names) and all(re.fullmatch(pattern, cell) for cell in cells)
+
+    places = dict(zip(_ROLES, range(1, len(sheet.names) + 1), strict=False))
+    if (
+        not (stated["user"] or stated["item"])
+        and is_like(1, _LIKE_AN_ITEM)
+        and is_like(2, _LIKE_A_USER)
+    ):
+        raise UserError(
+            f"{sheet.file} has no header, and seems to have its items before its users. Add "
+            "'user: 2, item: 1' if it has, or else 'user: 1, item: 2'.",
+            "path",
+        )
+    if is_like(3, _LIKE_A_TIME):
+        del places["rating"]
+        places["time"] = 3
+    taken = {sheet.find(place, role) + 1 for role, place in stated.items() if place is not None}
+    free = {role: place for role, place in places.items() if place not in taken}
+    return {role: free.get(role) if place is None else place for role, place in stated.items()}
+
+
+def _complete(sheet: Sheet, columns: dict[str, int], drops: bool) -> Sheet:
+    """Without the rows that lack a value. Raises unless the study says to leave them out."""
+    rows = np.zeros(sheet.rows, bool)
     for role, column in columns.items():
-        gaps = is_missing(sheet.text(column))
-        if gaps.any() and world.missing == "error":
-            raise UserError(
-                f"{sheet.where(column, gaps)}: the {role} is missing "
-                f"({sheet.first(column, gaps)!r}), on {count(gaps.sum(), 'row')} in all. "
+        gaps = (
+            sheet.is_missing(column) if role in ("user", "item") else has_no_number(sheet, column)
+        )
+        if not drops:
+            sheet.refuse(
+                column,
+                gaps,
+                f"the {role} is missing ({{cell}}), on {count(gaps.sum(), 'row')} in all. "
                 "Add 'missing: drop' to leave out such rows.",
-                "path",
             )
         rows |= gaps
-    if rows.all():
-        raise UserError(f"every row of {sheet.path.name} has a missing value.", "path")
-    return rows
+    return sheet.without(rows, "for a missing value")
 
 
 def _values(sheet: Sheet, column: int, decimal: str | None) -> Floats:
-    if numbers := read_numbers(sheet, [column], decimal, "Correct it."):
-        return numbers[column].values
-    words = ~sheet.text(column).str.fullmatch(r"[0-9]+(\.0*)?").to_numpy()
-    cell = f"{sheet.where(column, words)}: {sheet.first(column, words)!r}"
-    raise UserError(f"{cell} is not a number, which a rating must be.", "path")
+    if not (numbers := read_numbers(sheet, [column], decimal)):
+        text = sheet.text(column)
+        words = text.where(~text.values.str.fullmatch(r"[0-9]+(\.0*)?"))
+        sheet.refuse(column, words, "{cell} is not a number, which a rating must be.")
+    return numbers[column].values
+
+
+def _by_pair(users: Integers, items: Integers) -> tuple[Integers, Booleans]:
+    """The rows in the order of user and item, and which of them repeat the one before."""
+    pairs = users * (items.max() + 1) + items
+    rows = np.argsort(pairs)
+    pairs = pairs[rows]
+    return rows, np.append(False, pairs[1:] == pairs[:-1])
+
+
+def _earliest(rows: Integers, is_repeat: Booleans, times: Floats | None) -> Integers:
+    """One row of each pair: the earliest, and of those, the first in the file."""
+    places = np.flatnonzero(is_repeat | np.roll(is_repeat, -1))
+    shared, pair = rows[places], np.cumsum(~is_repeat[places])
+    rows[places] = shared[np.lexsort((shared, shared if times is None else times[shared], pair))]
+    return rows[~is_repeat]

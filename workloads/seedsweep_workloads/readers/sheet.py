@@ -1,15 +1,48 @@
-"""A file's cells, not yet interpreted, with the place that each came from."""
+"""A table's cells, not yet interpreted, with the place that each came from."""
 
 import re
 import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from seedsweep.interface import UserError, unknown
+from seedsweep.interface import UserError, count, unknown
 from seedsweep_workloads.arrays import Booleans
+
+MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null", "\\n")
+RECBOLE_TYPE = re.compile(":(token|float)(_seq)?$")
+
+Part = tuple[dict[int, pa.Array], Iterable[int]]
+"""Some rows, by column, and their lines. Those are worked out only if they are asked for."""
+
+
+class Contents(NamedTuple):
+    """What each format's reader gives."""
+
+    names: list[str]  # empty for a column that has none
+    parts: Iterator[Part]
+    notes: list[str]
+    unit: str = "line"
+    categorical: frozenset[int] = frozenset()  # columns that the file itself marks so
+    separator: str = ""
+    may_lack_header: bool = False
+    rows: int | None = None  # if that is known at the start
+
+
+class Text(NamedTuple):
+    values: pd.Series  # each once, as they first appear
+    codes: NDArray[np.int32]  # each row's index into them
+
+    def where(self, is_chosen: "pd.Series[bool] | Booleans") -> Booleans:
+        """The rows that have one of the chosen values."""
+        chosen = np.asarray(is_chosen, bool)
+        return chosen[self.codes] if chosen.any() else np.zeros(len(self.codes), bool)
 
 
 def normalised(text: str) -> str:
@@ -17,13 +50,9 @@ def normalised(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).split())
 
 
-def folded(text: str) -> str:
-    return normalised(text).casefold()
-
-
 def bare(name: str) -> str:
-    """Equal for `user_id`, `userId` and `User ID`."""
-    return re.sub("[ _-]", "", folded(name))
+    """Equal for `user_id`, `userId`, `User ID` and RecBole's `user_id:token`."""
+    return re.sub("[ _-]", "", RECBOLE_TYPE.sub("", normalised(name).casefold()))
 
 
 def visible(text: str) -> str:
@@ -31,14 +60,58 @@ def visible(text: str) -> str:
     return text if text.isprintable() else repr(text)
 
 
+def as_text(cells: pa.Array) -> pa.Array:
+    """Whole numbers get no decimal point, a list's items are joined, and a null is empty."""
+    if pa.types.is_floating(cells.type):
+        cells = cells.cast(pa.float64()) if cells.type == pa.float16() else cells
+        is_whole = pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**53))
+        whole = pc.if_else(is_whole, cells, None).cast(pa.int64())
+        cells = pc.coalesce(whole.cast(pa.string()), cells.cast(pa.string()))
+    elif pa.types.is_boolean(cells.type):
+        cells = pc.if_else(cells, "True", "False")
+    elif (
+        isinstance(cells.type, pa.ListType | pa.LargeListType)
+        and not cells.type.value_type.num_fields
+    ):
+        cells = pc.binary_join(cells.cast(pa.list_(pa.string())), " ")
+    elif (
+        cells.type.num_fields
+        or pa.types.is_binary(cells.type)
+        or pa.types.is_large_binary(cells.type)
+    ):
+        cells = pa.array(map(spelt, cells.to_pylist()), pa.string())
+    return pc.utf8_trim_whitespace(cells.cast(pa.string())).fill_null("")
+
+
+def spelt(value: object) -> str:
+    """As `as_text`, for a value from a column of mixed types."""
+    if isinstance(value, list | tuple | dict):
+        return " ".join(map(spelt, value.values() if isinstance(value, dict) else value))
+    if isinstance(value, float):  # a spreadsheet keeps 15 digits of an id
+        return (
+            str(value).removesuffix(".0")
+            if abs(value) < 1e15
+            else np.format_float_scientific(value)
+        )
+    # JSON can spell half of a character.
+    return "" if value is None else str(value).encode(errors="replace").decode()
+
+
 @dataclass(frozen=True)
 class Sheet:
-    path: Path
-    names: list[str]  # empty for a column that has none
-    cells: pd.DataFrame  # stripped text, or Parquet's numbers; the index is the line or row
-    separator: str | None  # empty for JSON; None for Parquet, whose index counts rows, not lines
-    categorical: frozenset[int] = frozenset()  # columns that the file itself marks so
-    notes: list[str] = field(default_factory=list)
+    file: str
+    contents: Contents
+    cells: dict[int, pa.ChunkedArray]  # stripped text, or numbers, of the columns that were read
+    rows: int
+    locate: Callable[[int], int]  # a row's line
+    _texts: dict[int, Text] = field(default_factory=dict, init=False)
+
+    @property
+    def names(self) -> list[str]:
+        return self.contents.names
+
+    def __str__(self) -> str:
+        return f"{self.file}: {count(self.rows, 'row')}, {', '.join(self.contents.notes)}"
 
     def name(self, column: int) -> str:
         return visible(self.names[column]) or f"column {column + 1}"
@@ -50,40 +123,77 @@ class Sheet:
             return str(column + 1)
         return name if name.isidentifier() else repr(name)
 
-    def find(self, wanted: str | int) -> int:
+    def find(self, wanted: str | int, *keys: str | int) -> int:
         """A column by its name, or by its position from 1, or from −1 at the end."""
         if isinstance(wanted, int):
+            if self.contents.notes == ["JSON lines"]:
+                raise UserError(f"the keys of {self.file} have no positions. Write a name.", *keys)
             if not 1 <= abs(wanted) <= len(self.names):
                 raise UserError(
-                    f"there is no column {wanted}: {self.path.name} has columns 1 to "
-                    f"{len(self.names)}. Put quotes around a name that is a number."
+                    f"there is no column {wanted}: {self.file} has columns 1 to "
+                    f"{len(self.names)}. Put quotes around a name that is a number.",
+                    *keys,
                 )
             return wanted - 1 if wanted > 0 else len(self.names) + wanted
         if not any(self.names):
-            raise UserError(f"with no header, write a column's position, not {wanted!r}.")
-        exact = [column for column, name in enumerate(self.names) if name == wanted]
-        loose = [column for column, name in enumerate(self.names) if bare(name) == bare(wanted)]
-        found = exact or loose
+            raise UserError(f"with no header, write a column's position, not {wanted!r}.", *keys)
+        found = [i for i, name in enumerate(self.names) if name == wanted] or self.named([wanted])
         if not found:
-            raise UserError(unknown("column", wanted, map(visible, filter(None, self.names))))
+            names = map(visible, filter(None, self.names))
+            raise UserError(unknown("column", wanted, names), *keys)
         if len(found) > 1:
             raise UserError(
-                f"columns {found[0] + 1} and {found[1] + 1} of {self.path.name} are both called "
-                f"{wanted!r}. Write a position, or 'header: false' if that row is data."
+                f"columns {found[0] + 1} and {found[1] + 1} of {self.file} are both called "
+                f"{wanted!r}. Write a position, or 'header: false' if that row is data.",
+                *keys,
             )
         return found[0]
 
-    def where(self, column: int, rows: Booleans) -> str:
-        """The place of the first of these rows."""
-        place = self.cells.index[int(rows.argmax())]
-        unit = "row" if self.separator is None else "line"
-        return f"{self.path.name}, {unit} {place}, column {self.written(column)}"
+    def named(self, names: Sequence[str]) -> list[int]:
+        """The columns that have any of these names, in the order of the names."""
+        keys, wanted = [*map(bare, self.names)], dict.fromkeys(map(bare, names))
+        return [i for name in wanted for i, key in enumerate(keys) if key == name]
 
-    def text(self, column: int) -> pd.Series:
-        return self.cells[column].astype("str").fillna("")
+    def text(self, column: int) -> Text:
+        if column not in self._texts:
+            cells = self.cells[column].dictionary_encode(null_encoding="encode")
+            values, codes = cells.chunks[-1].dictionary, [part.indices for part in cells.chunks]
+            texts = (values if values.type == pa.string() else as_text(values)).to_pandas()
+            self._texts[column] = Text(texts, pa.concat_arrays(codes).to_numpy())
+        return self._texts[column]
 
-    def first(self, column: int, rows: Booleans) -> str:
-        return str(self.text(column).iloc[int(rows.argmax())])
+    def is_missing(self, column: int) -> Booleans:
+        text = self.text(column)
+        return text.where(text.values.str.lower().isin(MISSING))
 
-    def keeping(self, rows: Booleans) -> Self:
-        return replace(self, cells=self.cells[rows])
+    def cell(self, column: int, row: int = 0) -> str:
+        return str(as_text(self.cells[column][row : row + 1])[0])
+
+    def refuse(self, column: int, rows: Booleans, problem: str) -> None:
+        """Raises about the first of the rows, if there is one. `{cell}` stands for its text."""
+        if rows.any():
+            row = int(rows.argmax())
+            place = f"{self.contents.unit} {self.locate(row)}, column {self.written(column)}"
+            problem = problem.replace("{cell}", repr(self.cell(column, row)[:100]), 1)
+            raise UserError(f"{self.file}, {place}: {problem}", "path")
+
+    def discard(self, *columns: int) -> None:
+        """Frees their memory."""
+        for column in columns:
+            del self.cells[column]
+            self._texts.pop(column, None)
+        pa.default_memory_pool().release_unused()
+
+    def without(self, rows: Booleans, why: str) -> Self:
+        if not rows.any():
+            return self
+        if rows.all():
+            raise UserError(f"every row of {self.file} is left out {why}.", "path")
+        kept, locate = ~rows, self.locate
+        cells = {column: values.filter(kept) for column, values in self.cells.items()}
+        return replace(
+            self,
+            cells=cells,
+            rows=int(kept.sum()),
+            locate=lambda row: locate(int(np.flatnonzero(kept)[row])),
+        )

@@ -11,6 +11,7 @@ from scipy.special import ndtri, stdtrit
 from seedsweep.interface import (
     TUNING,
     About,
+    Flag,
     Reference,
     UserError,
     Workload,
@@ -46,11 +47,12 @@ class Logged(DataFile, LateWorld):
     reward: Column
     propensity: Column | None = None
     user: ColumnOrFalse | None = None
+    rounded_ids: Flag = False
 
     def build(self, feature_sets: Sequence[FeatureSet], rounds: int | None) -> Built:
         from seedsweep_workloads.readers.log import read_log  # workers need no pandas
 
-        log, inputs = read_and_hash(lambda: read_log(self), [self.path])
+        log, inputs = read_and_hash(lambda: read_log(self), self.path)
         events, name = len(log.data.label.codes), self.path.name
         if rounds and rounds > events:
             raise UserError(

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Table(DataFile, OneStepWorld):
-    """A labelled CSV, TSV or Parquet file: choosing a row's label earns 1."""
+    """A labelled table, in a file or a frame: choosing a row's label earns 1."""
 
     label: Column
     exclude_labels: Several[Name] = Field(default=[])
@@ -32,7 +32,7 @@ class Table(DataFile, OneStepWorld):
         from seedsweep_workloads.readers.labelled import read_labelled  # workers need no pandas
 
         read = partial(read_labelled, self, "label", self.label, excluded=self.exclude_labels)
-        data, inputs = read_and_hash(read, [self.path])
+        data, inputs = read_and_hash(read, self.path)
         environment = TableEnvironment(data)
         rows = len(data.label.codes)
         caveats = [
