@@ -42,6 +42,7 @@ class Feedback:
         """[items]: how many found each relevant."""
         return self.relevant.sum(axis=0)
 
-    def _part(self, rows: Booleans) -> Self:
+    def _part(self, is_kept: Booleans) -> Self:
+        rows = np.flatnonzero(is_kept)
         user, item, is_relevant, order = self.user, self.item, self.is_relevant, self.order
         return type(self)(self.shape, user[rows], item[rows], is_relevant[rows], order[rows])

@@ -30,6 +30,10 @@ class Ratings:
 
     def core(self, least: int) -> Self:
         """The largest part in which every user and every item has `least` ratings or more."""
+        counts = np.bincount(self.user), np.bincount(self.item)
+        sizes = [len(self.user_ids), len(self.item_ids)]
+        if sizes == [int(np.sum(each >= least)) for each in counts]:
+            return self
         rows = np.arange(len(self.user))
         while True:
             user, item = self.user[rows], self.item[rows]
@@ -37,8 +41,7 @@ class Ratings:
             if stays.all():
                 break
             rows = rows[stays]
-        users, user = np.unique(user, return_inverse=True)
-        items, item = np.unique(item, return_inverse=True)
+        (users, user), (items, item) = _renumbered(user), _renumbered(item)
         return type(self)(
             self.user_ids.take(users),
             self.item_ids.take(items),
@@ -48,3 +51,9 @@ class Ratings:
             None if self.time is None else self.time[rows],
             None if self.texts is None else self.texts.take(items),
         )
+
+
+def _renumbered(codes: Integers) -> tuple[Integers, Integers]:
+    """As `np.unique` with the inverse, but with no sort."""
+    is_used = np.bincount(codes) > 0
+    return np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[codes]
