@@ -12,7 +12,7 @@ from harness import COMMAND, ROOT, seedsweep
 from seedsweep import registry
 from seedsweep.planning.plan import make_plan
 from seedsweep.studies.study import load_study
-from seedsweep_workloads.readers.options import DataFile
+from seedsweep_workloads.readers.options import DataFile, TableFile
 
 
 def page(name):
@@ -55,6 +55,9 @@ def test_each_kinds_section_lists_its_parameters_and_numeric_defaults(names, gro
         fields = registry.load(group, kind).model_fields
         if kind == "logged":  # its section refers to the others for these
             fields = {k: v for k, v in fields.items() if k not in DataFile.model_fields}
+        for key in fields.keys() & TableFile.model_fields.keys():
+            assert f"| `{key}` |" in page("docs/files.md")
+            listed[key] = "found"
         if "reward_range" in fields:  # one section has it for them all
             assert "| `reward_range` |" in text.split("\n## Rewards\n")[1]
             listed["reward_range"] = "found"

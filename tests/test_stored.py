@@ -1,13 +1,15 @@
 """A folder of each released format opens whole. These folders are never written again."""
 
+import json
 import shutil
+from pathlib import Path
 
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 import seedsweep
-from harness import ROOT
+from harness import ROOT, run_here
 
 
 @pytest.mark.parametrize("folder", sorted(ROOT.glob("tests/stored/*")), ids=lambda path: path.name)
@@ -24,3 +26,13 @@ def test_a_stored_folder_gives_its_tables_logs_and_report(folder):
     for name, frame in ("steps", results.steps()), ("curves", results.curves()):
         assert len(frame) == len(pl.read_parquet(folder / name / "*.parquet")) > 0
     assert results.report() == "out/report.html"
+
+
+@pytest.mark.parametrize("folder", sorted(ROOT.glob("tests/stored/*")), ids=lambda path: path.name)
+def test_a_stored_folder_resumes_and_loses_no_file(folder):
+    shutil.copytree(folder, "out")
+    run_here(**json.loads((folder / "manifest.json").read_text())["written"])
+    assert not seedsweep.open("out").is_partial
+    kept = {file.read_bytes() for file in Path("out").rglob("*.parquet")}
+    assert {file.read_bytes() for file in folder.rglob("*.parquet")} <= kept
+    assert not list(Path("out").rglob("damaged"))

@@ -1,7 +1,6 @@
 """seedsweep from Python. The command line is a thin layer over this."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +13,9 @@ from seedsweep.generation import plan_generation
 from seedsweep.planning.plan import Plan, make_plan
 from seedsweep.results import Results
 from seedsweep.runner import generate_plan, run_plan
+from seedsweep.sealing import plan_safely
 from seedsweep.storage.folder import Folder
-from seedsweep.studies.study import load_study
+from seedsweep.studies.study import open_study
 
 Source = str | Path | Mapping[str, Any]
 """A study file, a shipped study's name, or the same keys in a dict."""
@@ -47,7 +47,7 @@ def run(
     """
     if device == CUDA and not address:
         count_gpus()
-    plan, folder = prepare(study, out, seeds, changes, device)
+    plan, folder = prepare(study, out, seeds, changes, wait, quiet, device)
     run_plan(
         plan, folder, Compute(workers, address, wait), terminal.console(stderr=True, quiet=quiet)
     )
@@ -68,7 +68,7 @@ def generate(
     quiet: bool = False,
 ) -> str:
     """Writes the rounds that the study's replicas meet, and returns the folder of their files."""
-    plan, folder = prepare(study, out, seeds, changes, generating=True)
+    plan, folder = prepare(study, out, seeds, changes, wait, quiet, generating=True)
     generate_plan(
         plan, folder, Compute(workers, address, wait), terminal.console(stderr=True, quiet=quiet)
     )
@@ -82,10 +82,12 @@ def prepare(
     out: str | Path | None,
     seeds: int | None,
     changes: Sequence[str],
+    wait: float,
+    quiet: bool,
     device: str = CPU,
     generating: bool = False,
 ) -> tuple[Plan, Folder]:
     require_known_device(device)
-    loaded = replace(load_study(study, changes, seeds), device=device)
-    plan = plan_generation(loaded) if generating else make_plan(loaded)
+    document, say = open_study(study, changes, seeds), terminal.console(True, quiet=quiet).print
+    plan = plan_safely(plan_generation if generating else make_plan, document, device, wait, say)
     return plan, Folder(out or Path("outputs", plan.study.name + "-generated" * generating))

@@ -10,7 +10,6 @@ from seedsweep.devices import CPU
 from seedsweep.errors import listing
 from seedsweep.planning.facts import changes
 from seedsweep.planning.plan import Plan
-from seedsweep.planning.tuning import plan_tuning
 from seedsweep.storage.arrangement import Arrangement
 from seedsweep.storage.manifest import Command, Manifest
 from seedsweep.storage.store import DAMAGED, SUPERSEDED
@@ -39,7 +38,7 @@ def describe_plan(plan: Plan, command: Command, cells: bool = False) -> Iterator
         names = [cell.policy for cell in plan.estimates if cell.device != CPU]
         which = f": {listing(dict.fromkeys(names))}" * bool(names)
         yield f"On a GPU, {len(names):,} of {units.count(len(plan.estimates), 'cell')}{which}"
-    if tuning := plan_tuning(plan):
+    if tuning := plan.tuning:
         candidates = units.count(len(tuning.estimates), "candidate")
         yield (
             f"Before them, tuning: {candidates} × {units.count(len(tuning.seeds), 'seed')}, "
@@ -58,7 +57,7 @@ def explain(arrangement: Arrangement, plan: Plan, earlier: Manifest | None) -> I
         yield f"Earlier files that don't fit this study are kept in {SUPERSEDED}."
     if arrangement.damaged:
         files = units.count(len(arrangement.damaged), "damaged or unfinished file")
-        yield f"Setting {files} aside in {DAMAGED}."
+        yield f"Setting {files} aside in {DAMAGED}: {listing(f.path for f in arrangement.damaged)}."
     if done := plan.replicas - arrangement.replicas_left:
         yield f"Already done: {done:,} of {units.count(plan.replicas, 'replica')}."
 
@@ -66,7 +65,7 @@ def explain(arrangement: Arrangement, plan: Plan, earlier: Manifest | None) -> I
 def _reasons(arrangement: Arrangement, plan: Plan, earlier: Manifest) -> dict[str, list[str]]:
     """For each change, the policy of each cell that it makes run again."""
     before, reasons = {cell.key: cell.facts for cell in earlier.cells}, defaultdict(list)
-    wants_steps = plan.study.workload.log == "steps" and earlier.study["log"] != "steps"
+    wants_steps = plan.study.workload.log == "steps" and earlier.study.get("log") != "steps"
     for cell, facts in plan.facts.items():
         old = before.get(cell.key)
         if old and arrangement.missing[cell]:

@@ -1,17 +1,19 @@
 """Holding a policy to its workload's contract."""
 
+import sys
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from seedsweep import registry
 from seedsweep.errors import UserError, failure_of
 from seedsweep.interface import Cell, Policy
+from seedsweep.isolation import isolated, users_code
 from seedsweep.planning.plan import prepare
 from seedsweep.planning.sources import Sources
-from seedsweep.studies.classes import forget_classes
 from seedsweep.studies.document import Document, Place, plain
 from seedsweep.studies.entries import Entry, read_entries
-from seedsweep.studies.study import load_study
+from seedsweep.studies.study import names_users_code, open_study, read_study
 
 
 def check(policy: str | type, study: Any = None, **parameters: Any) -> None:
@@ -25,15 +27,28 @@ def check(policy: str | type, study: Any = None, **parameters: Any) -> None:
 
 
 def outcomes(
-    policy: str | type, parameters: dict[str, Any], study: Any = None
+    policy: str | type, parameters: dict[str, Any], study: Any = None, wait: float = 60
 ) -> Iterator[tuple[str, str]]:
     """Each clause of the contract, and why it is broken, if it is."""
-    forget_classes()
-    experiments = {} if study is None else prepare(load_study(study), Sources())
     values = plain({"kind": policy, **parameters})
-    (group,) = registry.kinds(registry.ADAPTERS).keys() - {registry.WORLDS}
-    entries: list[Entry[Policy]] = read_entries(values, group, Place(Document(values, "check")))
+    document = None if study is None else open_study(study)
+    if names_users_code({"policies": values}) or (document and names_users_code(document.values)):
+        say = partial(print, file=sys.stderr)
+        return isolated(_outcomes, values, document, wait=wait, say=say)
+    return _outcomes(values, document)
+
+
+def _outcomes(values: dict[str, Any], document: Document | None) -> Iterator[tuple[str, str]]:
+    groups = registry.groups_with(str(values["kind"]).lower())
+    groups += registry.kinds(registry.ADAPTERS).keys() - {registry.WORLDS}
+    experiments = {}
+    if document:
+        experiments = prepare(study := read_study(document), Sources())
+        groups = [study.workload.policy_group]
+    entries: list[Entry[Policy]] = read_entries(values, groups[0], Place(Document(values, "check")))
     for candidate in (each for entry in entries for each in entry.candidates or [entry]):
+        if not isinstance(candidate.parameters, Policy):
+            raise UserError(f"{candidate.label} is not a policy.")
         clauses = candidate.parameters.contract()
         for label, experiment in list(experiments.items())[:1]:
             clauses = experiment.contract(
@@ -41,7 +56,8 @@ def outcomes(
             )
         for clause, test in clauses:
             try:
-                test()
+                with users_code(f"the check that {candidate.label} {clause}"):
+                    test()
             except (Exception, SystemExit) as error:
                 yield clause, failure_of(error)
                 return

@@ -4,8 +4,8 @@ import atexit
 import errno
 import gc
 import io
+import logging
 import shlex
-import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +18,7 @@ import seedsweep
 from seedsweep import options
 from seedsweep.errors import UserError, unknown
 from seedsweep.shipped import shipped_files
+from seedsweep.signals import Interrupted, interruptible
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
@@ -28,6 +29,8 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except UserError as error:
             raise click.ClickException(str(error)) from None
+        except Interrupted as stop:
+            sys.exit(stop.status)
         except BrokenPipeError:
             raise
         except OSError as error:
@@ -45,6 +48,8 @@ def main() -> None:
     # they are imported and again on the way out, would take a tenth of a small run.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+    # It would complain of a home folder that can't be written, though it does well without one.
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # an ASCII locale has no ±
 
@@ -62,7 +67,7 @@ def run(dry_run: bool, **how: Any) -> None:
 
     The same command again goes on from where it stopped, and runs only what is missing.
     """
-    from seedsweep import api
+    from seedsweep import api, terminal
 
     if dry_run:
         return _dry_run("run", **how)
@@ -72,8 +77,10 @@ def run(dry_run: bool, **how: Any) -> None:
             results = api.run(**how)
     except api.ReplicasFailed as error:
         results, failure = error.results, error
-    folder = results.folder
-    click.echo(f"Results are in {folder}. Open {folder}/report.html to read them.\n", err=True)
+    folder, console = results.folder, terminal.console(stderr=True)
+    console.print(
+        f"Results are in {folder}. Open {folder}/report.html to read them.\n", soft_wrap=True
+    )
     results.print()
     if failure:
         raise failure
@@ -96,7 +103,9 @@ def _dry_run(
 ) -> None:
     from seedsweep import api, terminal
 
-    made = api.prepare(study, out, seeds, changes, how.get("device", "cpu"), command == "generate")
+    with interruptible():
+        device, generating = how.get("device", "cpu"), command == "generate"
+        made = api.prepare(study, out, seeds, changes, how["wait"], False, device, generating)
     terminal.print_dry_run(*made, command)
 
 
@@ -104,12 +113,12 @@ def _dry_run(
 def _stoppable() -> Iterator[None]:
     """Says how to go on after Ctrl-C, a scheduler's SIGTERM, or a failure of the storage."""
     kept = "Finished replicas are kept: run the same command again to go on."
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # as Ray's own handler does
     try:
-        yield
-    except (KeyboardInterrupt, SystemExit) as stop:
+        with interruptible():
+            yield
+    except Interrupted:
         click.echo(f"Interrupted. {kept}", err=True)
-        sys.exit(130 if isinstance(stop, KeyboardInterrupt) else 143)
+        raise
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO):
             raise UserError(f"{_explained(error).rstrip('.')}. {kept}") from None
@@ -143,12 +152,16 @@ def _explained(error: OSError) -> str:
 def table(folder: str, kind: str, **how: Any) -> None:
     """Print the tables of the run in DIR, finished or not. Nothing is run again."""
     results = seedsweep.open(folder)
+    damage: list[UserError] = []
+    results.folder.store.passed_over = damage
     if kind == "text":
         results.print(**how)
     else:
         sys.stdout.buffer.write(results.table(kind, **how).encode())
         if results.is_partial:
             click.echo("These results are partial.", err=True)
+    if damage:
+        raise damage[0]
     if failures := results.failure_report():
         raise UserError(failures)
 
@@ -157,13 +170,13 @@ def table(folder: str, kind: str, **how: Any) -> None:
 @click.option("--metric", metavar="NAME", help="Judge on this, not the study's metric.")
 @click.option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=click.Path(dir_okay=False),
     metavar="FILE",
     help="Where to write the page.  [default: DIR/report.html]",
 )
 @click.option(
     "--figures",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=click.Path(file_okay=False),
     metavar="FOLDER",
     help="Also save each chart here.",
 )
@@ -175,7 +188,7 @@ def table(folder: str, kind: str, **how: Any) -> None:
     help="That of the saved charts.",
 )
 @options.analysis
-def report(folder: str, kind: str, figures: Path | None, **how: Any) -> None:
+def report(folder: str, kind: str, figures: str | None, **how: Any) -> None:
     """Write the report of the run in DIR again. Nothing is run again."""
     page = seedsweep.open(folder).report(figures=figures, format=kind, **how)
     click.echo(f"Wrote {page}" + f", and its charts to {figures}" * bool(figures))
@@ -185,17 +198,19 @@ def report(folder: str, kind: str, figures: Path | None, **how: Any) -> None:
 @click.argument("policy")
 @click.option("--set", "changes", multiple=True, metavar="KEY=VALUE", help="One of its parameters.")
 @click.option("--study", metavar="STUDY", help="Try it on this study's world, not on made-up ones.")
-def check(policy: str, changes: tuple[str, ...], study: str | None) -> None:
+@options.wait
+def check(policy: str, changes: tuple[str, ...], study: str | None, wait: float) -> None:
     """Test POLICY, such as mine.py:Greedy, for valid choices and repeatable results."""
     from seedsweep.checking import outcomes
     from seedsweep.studies.overrides import split_assignment
 
     parameters = dict(split_assignment(change, f"--set {change}") for change in changes)
-    for clause, problem in outcomes(policy, parameters, study):
-        click.echo(f"{'FAILED' if problem else 'ok':6}  {clause}")
-        if problem:
-            hint = "\nIf it is made for one world's arms or columns, add --study FILE."
-            raise UserError(problem if study else problem + hint)
+    with interruptible():
+        for clause, problem in outcomes(policy, parameters, study, wait):
+            click.echo(f"{'FAILED' if problem else 'ok':6}  {clause}")
+            if problem:
+                hint = "\nIf it is made for one world's arms or columns, add --study FILE."
+                raise UserError(problem if study else problem + hint)
 
 
 @main.command()
@@ -222,12 +237,12 @@ def status(folder: str) -> None:
     help="A new Parquet file.  [default: replay-POLICY-seed-N.parquet]",
 )
 def replay(folder: str, seed: int, out: Path | None, **labels: str | None) -> None:
-    """Run one replica of DIR's study again, in this process, and write its every decision."""
-    from seedsweep.replay import replay_replica
-    from seedsweep.storage.folder import Folder
+    """Run one replica of DIR's study again, with no Ray, and write its every decision."""
+    from seedsweep.replay import replay_safely
 
-    for line in replay_replica(Folder(folder), labels, seed, out):
-        click.echo(line)
+    with interruptible():
+        for line in replay_safely(folder, labels, seed, out):
+            click.echo(line)
 
 
 @main.command()

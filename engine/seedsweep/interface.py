@@ -34,6 +34,7 @@ from seedsweep.studies.settings import (
     Whole,
     as_flag,
 )
+from seedsweep.temporary import temporary_folder
 from seedsweep.units import count
 
 __all__ = [
@@ -90,6 +91,7 @@ __all__ = [
     "replica_row",
     "shipped_files",
     "stream",
+    "temporary_folder",
     "texts_in",
     "unknown",
 ]
@@ -141,7 +143,7 @@ class Policy(Kind):
 
     def contract(self) -> Iterator[tuple[str, Callable[[], object]]]:
         """What must be true of it, each with a test that raises if it isn't."""
-        return iter(())
+        raise UserError("there is nothing to check of this sort of policy.")
 
 
 class World(Kind):
@@ -298,8 +300,8 @@ class Experiment(ABC):
     def check(self, seeds: range) -> None:  # noqa: B027 (most worlds suit every seed)
         """Raises a UserError if one of the seeds would give nothing to measure."""
 
-    def inputs(self, cell: Cell) -> dict[str, str]:
-        """The SHA-256 of each file that the policy reads. It may try the policy out to learn them.
+    def inputs(self, cell: Cell, may_try: bool = True) -> dict[str, str]:
+        """The SHA-256 of each file that the policy reads. It `may_try` the policy to learn them.
 
         Raises a UserError if the policy's results wouldn't repeat.
         """

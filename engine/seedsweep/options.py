@@ -23,6 +23,15 @@ def _level(text: str) -> float:
     return round(value / 100, 12) if value > 1 or text.endswith("%") else value
 
 
+wait = click.option(
+    "--wait",
+    type=click.FloatRange(min=1, max=1e6),
+    default=60,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long to wait for a cluster, a free CPU, a silent worker, or code that seems stuck.",
+)
+
 study = _together(
     click.argument("study"),
     click.option(
@@ -52,14 +61,7 @@ study = _together(
         metavar="HOST:PORT",
         help="Run on this Ray cluster, or with `auto` on the one that this machine is in.",
     ),
-    click.option(
-        "--wait",
-        type=click.FloatRange(min=1, max=1e6),
-        default=60,
-        show_default=True,
-        metavar="SECONDS",
-        help="How long to wait for a cluster, a free CPU, or a worker that has gone silent.",
-    ),
+    wait,
     click.option("--dry-run", is_flag=True, help="Check the study and show its size; run nothing."),
 )
 

@@ -1,11 +1,12 @@
 """Kinds of world and policy, found through entry points and imported only when used."""
 
 from functools import cache
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
 from pkgutil import resolve_name
 from typing import Any
 
 from seedsweep.errors import UserError, unknown
+from seedsweep.isolation import users_code
 from seedsweep.studies.classes import Named
 from seedsweep.studies.settings import Settings
 
@@ -15,16 +16,36 @@ ADAPTERS = "seedsweep.adapters"
 
 
 @cache
+def _points() -> list[EntryPoint]:
+    found = entry_points()
+    groups = (group for group in sorted(found.groups) if group.startswith("seedsweep."))
+    return [point for group in groups for point in found.select(group=group)]
+
+
+def plug_ins() -> set[str]:
+    """The kinds that other packages provide."""
+    return {point.name for point in _points() if point.dist and point.dist.name != "seedsweep"}
+
+
+def groups_with(kind: str) -> list[str]:
+    """Those of policies."""
+    return [point.group for point in _points() if point.name == kind and point.group != WORLDS]
+
+
+@cache
 def kinds(group: str) -> dict[str, str]:
     """Each kind's name and import path."""
-    return dict(sorted((point.name, point.value) for point in entry_points(group=group)))
+    return dict(sorted((each.name, each.value) for each in _points() if each.group == group))
 
 
 def load(group: str, kind: str) -> Any:
     if kind not in kinds(group):
         own = " A class of your own is written as mine.py:Name." * ("." in kind)
         raise UserError(unknown("kind", kind, kinds(group)) + own, "kind")
-    return resolve_name(kinds(group)[kind])
+    if kind not in plug_ins():
+        return resolve_name(kinds(group)[kind])
+    with users_code(f"the import of {kinds(group)[kind]}"):
+        return resolve_name(kinds(group)[kind])
 
 
 def adopt(group: str, named: Named) -> Any:

@@ -1,8 +1,9 @@
-"""Running one replica of a stored study again, in this process, with its every decision kept."""
+"""Running one replica of a stored study again, with no Ray, and with its every decision kept."""
 
 import io
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,22 +13,46 @@ from threadpoolctl import threadpool_limits
 from seedsweep.analysis.reading import read_replicas
 from seedsweep.errors import UserError, failure_of, listing, unknown
 from seedsweep.interface import REPLICAS, STEPS, Cell, Experiment, Rows
+from seedsweep.isolation import StoppedError, isolated, users_code
 from seedsweep.planning.facts import changes
-from seedsweep.planning.plan import Plan, make_plan
+from seedsweep.planning.files import texts_in
+from seedsweep.planning.plan import make_plan
 from seedsweep.storage.folder import MANIFEST, Folder
 from seedsweep.storage.manifest import CellRecord, Manifest
 from seedsweep.storage.parquet import LABELS, RowStream
 from seedsweep.studies.document import Document
-from seedsweep.studies.study import read_study
+from seedsweep.studies.study import Study, names_users_code, read_study
+
+
+def replay_safely(
+    where: str, labels: dict[str, str | None], seed: int, out: Path | None
+) -> Iterator[str]:
+    """Users' code runs in a process of its own, which has the terminal, for a debugger's sake."""
+    study = Folder(where).read_results_manifest().study
+    arguments = Folder(where), labels, seed, out
+    if not any(names_users_code(study | {"world": world}) for world in study["worlds"]):
+        yield from replay_replica(*arguments)
+        return
+    try:
+        yield from isolated(replay_replica, *arguments, wait=None, say=print)
+    except StoppedError as error:
+        if not error.step.optional:
+            raise
+        untried = frozenset([error.step.optional])
+        yield from isolated(replay_replica, *arguments, untried, wait=None, say=print)
 
 
 def replay_replica(
-    folder: Folder, labels: dict[str, str | None], seed: int, out: Path | None
+    folder: Folder,
+    labels: dict[str, str | None],
+    seed: int,
+    out: Path | None,
+    untried: frozenset[str] = frozenset(),
 ) -> Iterator[str]:
     """Yields what there is to say. A label may be None if the study has only one such."""
     manifest = folder.read_results_manifest()
     record = _chosen(manifest, labels)
-    plan = _plan(folder, manifest, record)
+    plan = make_plan(replace(_study(folder, manifest, record), untried=untried))
     cell = next(cell for cell in plan.facts if cell.features == record.features)
     experiment = plan.experiments[cell.world]
     for change in changes(record.facts, plan.facts[cell], plan.inputs[cell]):
@@ -36,11 +61,11 @@ def replay_replica(
     out = _unused(out, cell, seed)
     out.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with out.open("xb") as file, threadpool_limits(1):
+        with out.open("xb") as file, threadpool_limits(1), users_code(f"{cell}, seed {seed},"):
             metrics = _play(experiment, cell, seed, file)
     except OSError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         kept = f"Its decisions until then are in {out}."
         if not out.stat().st_size:
             out.unlink()
@@ -82,7 +107,7 @@ def _chosen(manifest: Manifest, labels: dict[str, str | None]) -> CellRecord:
     return cells[0]
 
 
-def _plan(folder: Folder, manifest: Manifest, record: CellRecord) -> Plan:
+def _study(folder: Folder, manifest: Manifest, record: CellRecord) -> Study:
     """The study, cut down to the cell's world and policy."""
     study = manifest.study
     policy = _named(study["policies"], record.policy)
@@ -99,9 +124,30 @@ def _plan(folder: Folder, manifest: Manifest, record: CellRecord) -> Plan:
         "policies": [policy],
         "log": "steps",
     }
-    return make_plan(
-        read_study(Document(values, str(folder.root / MANIFEST), Path(manifest.folder)))
-    )
+    home = _where_now(Path(manifest.folder), values, folder)
+    values = _moved(values, manifest.folder, str(home))
+    return read_study(Document(values, str(folder.root / MANIFEST), home))
+
+
+def _where_now(home: Path, values: dict[str, Any], folder: Folder) -> Path:
+    """The study's folder. If it has moved, the results have likely moved with it."""
+    paths = [Path(re.sub(r"(?<=\.py):\w+$", "", text)) for text in texts_in(values)]
+    files = [path.relative_to(home) for path in paths if path.is_relative_to(home)]
+    # With no file to go by, a package is looked for where the command is given.
+    above = folder.root.local.parents if folder.root.local and files else ()
+    places = (place for place in (home, *above, Path.cwd()) if place.is_dir())
+    return next((place for place in places if all((place / each).exists() for each in files)), home)
+
+
+def _moved(value: Any, old: str, new: str) -> Any:
+    if isinstance(value, dict):
+        return {
+            key: item if key == "name" else _moved(item, old, new) for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [_moved(item, old, new) for item in value]
+    is_within = isinstance(value, str) and value.startswith(f"{old}/")
+    return new + value.removeprefix(old) if is_within else value
 
 
 def _named(entries: Iterable[dict[str, Any]], label: str) -> dict[str, Any]:

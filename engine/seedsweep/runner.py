@@ -14,7 +14,7 @@ from seedsweep.briefing import describe_plan, explain
 from seedsweep.execution.dispatch import Compute, Dispatcher
 from seedsweep.execution.progress import ProgressBar
 from seedsweep.planning.plan import Plan
-from seedsweep.planning.tuning import Choice, choose, plan_tuning, settle
+from seedsweep.planning.tuning import Choice, choose, settle
 from seedsweep.presentation.formats import to_csv
 from seedsweep.presentation.report import Report
 from seedsweep.storage.arrangement import Arrangement
@@ -25,7 +25,7 @@ from seedsweep.storage.parquet import LABELS
 
 def run_plan(plan: Plan, folder: Folder, compute: Compute, console: Console) -> None:
     """Replicas that fail are recorded in the manifest."""
-    precision, tuning = plan.study.precision, plan_tuning(plan)
+    precision, tuning = plan.study.precision, plan.tuning
     widest = replace(plan, seeds=range(precision.max_seeds)) if precision else plan
     with _start([plan, widest, *filter(None, [tuning])], folder, "run", compute, console) as run:
         choices, failures = run.tune(plan, tuning) if tuning else ([], [])
@@ -80,8 +80,8 @@ class _Run:
             self.console.print(line)
         folder.require_room(arrangement.disk_left)
 
-        def record(failures: list[Failure]) -> None:
-            manifest.failures = known + failures
+        def record(failures: list[Failure], stalls: list[str]) -> None:
+            manifest.failures, manifest.stalls = known + failures, stalls
             self.writer.write_manifest(manifest)
 
         with ProgressBar(plan, arrangement.missing, self.console) as bar:

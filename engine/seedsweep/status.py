@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from seedsweep import units
-from seedsweep.interface import REPLICAS
+from seedsweep.errors import listing
 from seedsweep.labels import Key, in_words
 from seedsweep.planning.seed_sets import SeedSet, seed_set
 from seedsweep.storage.claim import holder
@@ -21,7 +21,7 @@ def report_status(folder: Folder) -> Iterator[str]:
         folder = folder.tuning
         manifest = folder.read_manifest()
         manifest.name, manifest.is_tuning = f"{manifest.name}, tuning", True
-    parts, damaged = folder.store.contents(CURRENT)
+    parts, damaged, unfinished = folder.store.contents(CURRENT, verify=lambda *_: not running)
     current = Current(manifest)
     have: dict[Key, SeedSet] = defaultdict(int)
     for part in parts:
@@ -41,11 +41,15 @@ def report_status(folder: Folder) -> Iterator[str]:
         yield f"  {in_words(key)}: {count:,} of {units.count(manifest.seeds, 'seed')}"
     if rest := behind[_CELLS_SHOWN:]:
         yield f"  and {units.count(len(rest), 'more unfinished cell')}"
+    if manifest.stalls:
+        yield "Stalled:"
+        yield from (f"  {stall}" for stall in manifest.stalls[:_CELLS_SHOWN])
     if manifest.failures:
         yield f"{units.count(len(manifest.failures), 'replica')} failed:"
         yield manifest.failure_report()
     # During a run, a shard's other files appear a moment before its replicas file.
-    if damaged := [file for file in damaged if file.table == REPLICAS or not running]:
-        yield f"{units.count(len(damaged), 'file')} damaged or unfinished, as is {damaged[0].path}"
+    if damaged := damaged if running else damaged + unfinished:
+        names = listing(file.path for file in damaged)
+        yield f"{units.count(len(damaged), 'file')} damaged or unfinished: {names}"
     if not (running or is_finished):
         yield f"To go on, repeat the `seedsweep {manifest.command}` command."

@@ -6,8 +6,10 @@ from polars.testing import assert_frame_equal
 
 from harness import environment_for, fill, plan_of, seedsweep, simulate, write_study
 from seedsweep.errors import UserError
+from seedsweep.planning.plan import make_plan
 from seedsweep.replay import replay_replica
 from seedsweep.storage.folder import Folder
+from seedsweep.studies.study import load_study
 
 STUDY = {
     "world": {"kind": "routes", "grid": {"feedback": ["click", "score"]}},
@@ -72,3 +74,16 @@ def test_a_failure_is_replayed_without_ray_up_to_its_round():
     assert 'raise ZeroDivisionError("as requested")' in result.stderr
     assert " ray\n" not in result.stderr
     assert pl.read_parquet("replay-faulty-seed-4.parquet")["round"].to_list() == [1, 2]
+
+
+def test_a_study_is_replayed_after_its_folder_has_moved():
+    Path("old").mkdir()
+    Path("old/t.csv").write_text("x,y\n1,a\n2,b\n3,a\n")
+    Path("old/mine.py").write_text(
+        "class A:\n choose = lambda s, x: 0\n learn = lambda s, x, a, r: 0"
+    )
+    world = {"kind": "table", "path": "t.csv", "label": "y"}
+    study = write_study("old/study.yaml", world=world, seeds=1, policies="mine.py:A")
+    fill("old/outputs/study", make_plan(load_study(study)))
+    Path("old").rename("new")
+    assert "to the bit" in seedsweep("replay", "new/outputs/study", "--seed", 0).stdout

@@ -99,7 +99,7 @@ def test_the_comparisons_are_paired_and_hold_together(finished):
 
 def test_the_manifest_records_the_resolved_study_versions_and_inputs(finished):
     manifest = json.loads((finished[0] / "manifest.json").read_text())
-    assert manifest["format"] == 2
+    assert manifest["format"] == 3
     linucb = {"kind": "linucb", "name": "linucb", "alpha": 1.0, "ridge": 1.0, "window": None}
     assert manifest["study"]["policies"][2] == linucb
     assert manifest["versions"]["polars"] == pl.__version__
@@ -154,8 +154,10 @@ def test_a_finished_run_is_resumed_without_ray_and_without_a_change(finished):
 @pytest.mark.parametrize("harm", [lambda file: os.truncate(file, 100), Path.unlink])
 def test_a_harmed_folder_gives_a_table_that_is_marked_as_partial(finished, harm):
     shutil.copytree(finished[0], "out")
-    harm(next(Path("out/replicas").iterdir()))
-    assert "PARTIAL RESULTS" in seedsweep("table", "out").stdout
+    harm(file := next(Path("out/replicas").iterdir()))
+    result = seedsweep("table", "out")
+    assert "PARTIAL RESULTS" in result.stdout
+    assert (f"{file} is damaged" in result.stderr) == file.exists() == bool(result.returncode)
     assert "damaged or unfinished" in seedsweep("status", "out").stdout
 
 

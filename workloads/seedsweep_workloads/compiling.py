@@ -8,7 +8,7 @@ of its own. Code from outside this package can rest on any file, and is never ca
 
 import hashlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from types import FunctionType
@@ -77,7 +77,13 @@ def _dispatcher(function: FunctionType, arguments: tuple[Any, ...]) -> Any:
     # Without the interpreter's lock, a worker can answer the driver in the middle of a long loop.
     # Users' code around this call has settings of its own.
     with numba_setting("BOUNDSCHECK", None), numba_setting("CACHE_DIR", _CACHE_DIR):
-        return numba.njit(signature, cache=is_cached, nogil=True, **_OPTIONS)(twin)
+        dispatcher = numba.njit(nogil=True, **_OPTIONS)(twin)
+        if is_cached:
+            with suppress(RuntimeError):  # neither the installation nor the home can be written
+                dispatcher.enable_caching()
+        dispatcher.compile(signature)
+        dispatcher.disable_compile()
+        return dispatcher
 
 
 @contextmanager

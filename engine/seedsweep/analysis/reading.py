@@ -1,5 +1,6 @@
 """A folder's current replicas and curves, each once, whatever else a starting run has left."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -8,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 
 from seedsweep.errors import UserError, unknown
-from seedsweep.interface import CURVES, GROUPS, Curve
+from seedsweep.interface import CURVES, GROUPS, REPLICAS, Curve
 from seedsweep.labels import Key
 from seedsweep.planning.seed_sets import seed_set
 from seedsweep.storage.folder import Folder
@@ -64,14 +65,27 @@ def read_table(
         labels = dict.fromkeys(getattr(cell, key) for cell in manifest.cells)
         if stray := [label for label in wanted[key] if label not in labels]:
             raise UserError(unknown(key, stray[0], labels))
-    groups = []
+    # Sorting whole replicas, and not their rows, needs no second copy of the table.
+    replicas: list[tuple[tuple[Any, ...], pl.DataFrame]] = []
+    empty = pl.DataFrame()
     for rows in _row_groups(folder, manifest, table, manifest.seed_range):
         if stray := [key for key in wanted if key not in rows.columns]:
             raise UserError(unknown("column", stray[0], rows.columns))
-        groups.append(rows.filter(True, *(pl.col(key).is_in(wanted[key]) for key in wanted)))
-    return (
-        pl.concat(groups).sort(*LABELS, "seed", maintain_order=True) if groups else pl.DataFrame()
-    )
+        rows = rows.filter(True, *(pl.col(key).is_in(wanted[key]) for key in wanted))
+        replicas += _runs(rows)
+        empty = rows.clear()
+    replicas.sort(key=lambda each: each[0])
+    return pl.concat([rows for _, rows in replicas] or [empty], rechunk=False)
+
+
+def _runs(rows: pl.DataFrame) -> Iterator[tuple[tuple[Any, ...], pl.DataFrame]]:
+    """Each stretch of one replica's rows, with its labels and seed."""
+    keys = rows.select(*LABELS, "seed")
+    changes = pl.any_horizontal(pl.all().ne_missing(pl.all().shift()))
+    starts = keys.select(changes).to_series().arg_true()
+    edges = itertools.pairwise([*starts, len(rows)])
+    for key, (start, stop) in zip(keys[starts].rows(), edges, strict=True):
+        yield key, rows[start:stop]
 
 
 def read_curves(folder: Folder, manifest: Manifest) -> list[pl.DataFrame]:
@@ -86,10 +100,18 @@ def read_curves(folder: Folder, manifest: Manifest) -> list[pl.DataFrame]:
 def _row_groups(
     folder: Folder, manifest: Manifest, table: str, seeds: range
 ) -> Iterator[pl.DataFrame]:
+    def cells(receipt: Receipt) -> list[Key]:
+        return current.cells(receipt) if seed_set(seeds) & seed_set(receipt.seeds) else []
+
     current = Current(manifest)
-    for part in folder.store.contents(CURRENT).parts:
-        keys = current.cells(part.receipt)
-        if keys and table in part.tables and seed_set(seeds) & seed_set(part.receipt.seeds):
+    contents = folder.store.contents(
+        CURRENT, verify=lambda file, receipt: file.table == table and bool(cells(receipt))
+    )
+    for file in contents.damaged:
+        if file.table in (table, REPLICAS):
+            folder.store.report_damage(file)
+    for part in contents.parts:
+        if (keys := cells(part.receipt)) and table in part.tables:
             with suppress(FileNotFoundError):
                 for batch in folder.store.batches(part.tables[table]):
                     yield _only(keys, part.receipt, batch).filter(pl.col("seed") < seeds.stop)

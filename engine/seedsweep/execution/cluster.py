@@ -10,7 +10,7 @@ from unittest import mock
 
 from seedsweep import units
 from seedsweep.errors import UserError
-from seedsweep.execution.local_ray import QUIET, require_unconnected
+from seedsweep.execution.local_ray import QUIET, forget_token, require_unconnected
 
 # Ray retries an address for many minutes, in calls that nothing interrupts. So another process
 # tries it first.
@@ -36,7 +36,12 @@ def joined(address: str, wait: float) -> Iterator[None]:
     with mock.patch.dict(os.environ, QUIET):
         _probe(address, wait)
         import ray
+        from ray._private import ray_constants
 
+        # A local run in this process has left its token in Ray, and its switch for loopback alone.
+        forget_token()
+        switch = os.environ.get(ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR, sys.platform == "linux")
+        ray_constants.ENABLE_RAY_CLUSTER = str(switch).lower() in ("1", "true")
         try:
             ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
             yield

@@ -16,14 +16,17 @@ from seedsweep.errors import UserError
 from seedsweep.execution.cluster import joined
 from seedsweep.execution.gpus import count_gpus
 from seedsweep.execution.local_ray import private_ray
+from seedsweep.execution.memory import workers_that_fit
+from seedsweep.execution.modules import Shipment
 from seedsweep.execution.progress import ProgressBar
 from seedsweep.execution.queue import Queue
 from seedsweep.execution.retries import Retries
-from seedsweep.execution.shard import Chunk, Failed, Lost, Shard
+from seedsweep.execution.shard import Chunk, Failed, Lost, Shard, Stalled
 from seedsweep.interface import Cell, Progress
-from seedsweep.planning.plan import Plan, require_memory
+from seedsweep.planning.plan import Plan
 from seedsweep.planning.seed_sets import SeedSet, seed_set
 from seedsweep.planning.sharding import make_shards
+from seedsweep.planning.sources import installation
 from seedsweep.storage.manifest import Failure
 from seedsweep.storage.store import Attempt
 
@@ -76,10 +79,7 @@ class Dispatcher:
         if address:
             self._ray.enter_context(joined(address, wait))
         else:
-            from joblib import cpu_count  # unlike os.cpu_count, it heeds container limits
-
-            workers = min(workers or cpu_count(), max(each.replicas for each in self._plans))
-            require_memory(plan, workers)
+            workers = workers_that_fit(plan, workers, max(each.replicas for each in self._plans))
             gpus = count_gpus() if CUDA in devices else 0
             self._ray.enter_context(private_ray(workers, self._scratch, gpus))
 
@@ -87,7 +87,10 @@ class Dispatcher:
 
         memory = {d: max(each.worker_memory(d) for each in self._plans) for d in devices}
         needs = Needs(workers, memory if address else {}, wait)
-        self._pool = Pool(plan.experiments, plan.sources, needs, self._say)
+        inputs = (path for each in self._plans for files in each.inputs.values() for path in files)
+        shipment = Shipment.of(plan.sources, set(inputs) if address else ())
+        versions = installation(plan.sources.libraries)
+        self._pool = Pool(plan.experiments, versions, shipment, needs, self._say)
         return self._pool
 
     def run(
@@ -96,9 +99,9 @@ class Dispatcher:
         missing: Mapping[Cell, SeedSet],
         attempt: Callable[[], Attempt],
         bar: ProgressBar,
-        record: Callable[[list[Failure]], None],
+        record: Callable[[list[Failure], list[str]], None],
     ) -> None:
-        """Runs the missing replicas. `record` is given the failures so far, as they grow."""
+        """Runs the missing replicas. `record` is given the failures and stalls, as they change."""
         pool = self.connect()
         queue = Queue(
             shard
@@ -112,17 +115,41 @@ class Dispatcher:
         retries = Retries(queue, {c for c in missing if missing[c] != seed_set(plan.seeds)})
         attempts: dict[Shard, Attempt] = defaultdict(attempt)
         commits: deque[Future[None]] = deque()
-        recorded, recorded_at = 0, 0.0
+        recorded: tuple[list[Failure], list[str]] = [], []
+        recorded_at = 0.0
+
+        def keep_record() -> None:
+            nonlocal recorded, recorded_at
+            if (len(retries.failures), [*retries.stalls.values()]) != (
+                len(recorded[0]),
+                recorded[1],
+            ):
+                recorded, recorded_at = (
+                    (retries.failures[:], [*retries.stalls.values()]),
+                    time.monotonic(),
+                )
+                record(*recorded)
+
+        def discard(shard: Shard) -> None:
+            if shard in attempts:
+                attempts.pop(shard).discard()
+            bar.discard(shard)
+
         with ThreadPoolExecutor(_COMMITTERS) as committers:
-            for shard, event in pool.run(queue):
+            for shard, event in pool.run(queue, plan.estimates):
                 if isinstance(event, Chunk):
                     attempts[shard].append(event)
                 elif isinstance(event, Progress):
                     bar.advance(shard, event.share)
+                elif isinstance(event, Stalled):
+                    if not (event.is_hopeless or event.suspects in retries.stalls):
+                        bar.note_stall(event)
+                    if retries.note_stall(shard, event):
+                        pool.abandon(shard)
+                        discard(shard)
+                    keep_record()
                 elif isinstance(event, Failed | Lost):
-                    if shard in attempts:
-                        attempts.pop(shard).discard()
-                    bar.discard(shard)
+                    discard(shard)
                     retries.note_failure(shard, event)
                     if isinstance(event, Lost):
                         bar.note_loss()
@@ -132,11 +159,8 @@ class Dispatcher:
                     retries.note_success(shard)
                 while commits and (commits[0].done() or len(commits) > 4 * _COMMITTERS):
                     commits.popleft().result()
-                now = time.monotonic()
-                if len(retries.failures) > recorded and now - recorded_at > _NEWS_SECONDS:
-                    record(retries.failures)
-                    recorded, recorded_at = len(retries.failures), now
+                if time.monotonic() - recorded_at > _NEWS_SECONDS:
+                    keep_record()
         for commit in commits:
             commit.result()
-        if len(retries.failures) > recorded:
-            record(retries.failures)
+        keep_record()

@@ -6,17 +6,18 @@ import secrets
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from importlib import import_module
 from itertools import chain
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
-import psutil
-
 from seedsweep.errors import UserError
 from seedsweep.execution.shard import ONE_THREAD
 from seedsweep.hashing import FIXED_HASHES
+from seedsweep.processes import kill_with_children
+from seedsweep.temporary import VARIABLE
 
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -29,8 +30,7 @@ QUIET = {
 _PRIVATE = {
     # Otherwise Ray finds its address by way of a public DNS server, and listens there.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-    # Keeps out the machine's other users, with no token file left in the home folder. Ray
-    # remembers the first token that a process gives it, so there is one for the process.
+    # Keeps out the machine's other users, with no token file left in the home folder.
     "RAY_AUTH_MODE": "token",
     "RAY_AUTH_TOKEN": secrets.token_hex(32),
 }
@@ -55,16 +55,25 @@ def require_unconnected() -> None:
         raise UserError("this process is already connected to Ray. Call ray.shutdown() first.")
 
 
+def forget_token() -> None:
+    """Ray keeps the first token, and way of checking it, that it finds in a process."""
+    core = import_module("ray._raylet")
+    core.Config.initialize("")
+    core.AuthenticationTokenLoader.instance().reset_cache()
+
+
 @contextmanager
 def private_ray(workers: int, scratch: Path, gpus: int = 0) -> Iterator[None]:
     """Starts Ray, with its files in `scratch`, and stops it on leaving."""
     require_unconnected()
-    with mock.patch.dict(os.environ, QUIET | _PRIVATE | ONE_THREAD | FIXED_HASHES):
+    settings = QUIET | _PRIVATE | ONE_THREAD | FIXED_HASHES | {VARIABLE: str(scratch)}
+    with mock.patch.dict(os.environ, settings):
         for name in _RUNTIME_ENVIRONMENT:
             os.environ.pop(name, None)
         import ray
         from ray._private import node, ray_constants, services
 
+        forget_token()
         start = services.start_ray_process
 
         def without_agents(command: list[str], kind: str, **options: Any) -> Any:
@@ -115,10 +124,7 @@ def _sigterm_blocked() -> Iterator[None]:
 def _kill_all(node: Any, **_: object) -> None:
     """Ray would give its processes a second to end in good order. They hold nothing to save."""
     for each in chain.from_iterable(node.all_processes.values()):
-        with suppress(psutil.NoSuchProcess):
-            for child in psutil.Process(each.process.pid).children(recursive=True):
-                with suppress(psutil.NoSuchProcess):
-                    child.kill()
-        each.process.kill()
+        if each.process.poll() is None:
+            kill_with_children(each.process.pid)
         each.process.wait()
     node.all_processes.clear()

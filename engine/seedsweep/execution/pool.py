@@ -8,16 +8,19 @@ from typing import Any, NamedTuple
 
 import ray
 from ray.exceptions import OutOfMemoryError, RayError, RayTaskError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from seedsweep import units
 from seedsweep.devices import CPU
 from seedsweep.errors import UserError
+from seedsweep.execution.modules import Shipment
 from seedsweep.execution.nodes import Nodes
 from seedsweep.execution.queue import Queue
-from seedsweep.execution.shard import Chunk, Failed, Lost, Shard
+from seedsweep.execution.shard import Chunk, Failed, Lost, Shard, Stalled
+from seedsweep.execution.vitals import Identity, Vitals, from_outside
+from seedsweep.execution.watch import Watch
 from seedsweep.hashing import FIXED_HASHES
-from seedsweep.interface import Experiment, Progress
-from seedsweep.planning.sources import Sources, installation
+from seedsweep.interface import Cell, Estimate, Experiment, Progress
 
 _TICK = 1.0  # seconds between looks at the nodes, and at workers that have been silent
 _CHUNKS_IN_FLIGHT = 8  # a worker waits when it is this far ahead of the driver's disk
@@ -29,7 +32,7 @@ class Finished(NamedTuple):
     """The shard's last chunk has arrived."""
 
 
-Event = Chunk | Progress | Finished | Failed | Lost
+Event = Chunk | Progress | Finished | Failed | Lost | Stalled
 
 
 class Needs(NamedTuple):
@@ -42,18 +45,22 @@ def _actor_class() -> Any:
     """Defined in a function, it is sent whole, and so can answer from a node without seedsweep."""
 
     class Worker:
-        def greet(self, *arguments: Any) -> tuple[str, str] | None:
-            """If this node can't be used, its id and the reason."""
+        def greet(self, *arguments: Any) -> Any:
+            """Its `Identity`, or if this node can't be used, the node's id and the reason."""
+            node = ray.get_runtime_context().get_node_id()
             try:
-                from seedsweep.execution.worker import set_up
+                from seedsweep.execution.worker import identity, set_up
 
                 problem = set_up(*arguments)
+                return (node, problem) if problem else identity(node)
             except Exception as error:
-                problem = f"this version of seedsweep is not installed there ({error})"
-            return (ray.get_runtime_context().get_node_id(), problem) if problem else None
+                return node, f"this version of seedsweep is not installed there ({error})"
 
-        def ping(self) -> None:
+        def ping(self) -> Any:
             """Answers from a second thread, even in the middle of a shard."""
+            from seedsweep.execution.vitals import tracker
+
+            return tracker().from_within()
 
         def run(self, *arguments: Any) -> Any:
             from seedsweep.execution.worker import events
@@ -67,26 +74,28 @@ def _actor_class() -> Any:
 class _Worker:
     actor: Any
     device: str
+    watch: Watch
+    identity: Identity | None = None
     shard: Shard | None = None
-    is_pinged: bool = False
-    silence: float = 0.0
+    ping: Any = None  # while it is unanswered
+    probe: Any = None
 
 
 class Pool:
     def __init__(
         self,
         experiments: Mapping[str, Experiment],
-        sources: Sources,
+        versions: Mapping[str, str],
+        shipment: Shipment,
         needs: Needs,
         say: Callable[[str], None],
     ) -> None:
         self._needs, self._say = needs, say
         self._actor = ray.remote(_actor_class())
-        modules = {name: tuple(source) for name, source in sources.users_own().items()}
-        self._greeting = ray.put(installation(sources.libraries)), ray.put(modules)
+        self._greeting = ray.put(versions), ray.put(tuple(shipment))
         self._experiments = {label: ray.put(value) for label, value in experiments.items()}
 
-        self._calls: dict[Any, _Worker] = {}  # by a greeting, a ping, or a shard's stream
+        self._calls: dict[Any, _Worker] = {}  # by a greeting, ping, probe or shard's stream
         self._starting: set[_Worker] = set()
         self._idle: list[_Worker] = []
         self._busy: set[_Worker] = set()
@@ -102,10 +111,12 @@ class Pool:
             return max(1, self._nodes.count(device))
         return max(1, (self._needs.workers or self._nodes.count(CPU)) - self._shed)
 
-    def run(self, queue: Queue) -> Iterator[tuple[Shard, Event]]:
+    def run(
+        self, queue: Queue, estimates: Mapping[Cell, Estimate]
+    ) -> Iterator[tuple[Shard, Event]]:
         """Until the queue, which the caller may change, is done.
 
-        A shard's last event is `Finished`, `Failed` or `Lost`.
+        A shard's last event is `Finished`, `Failed` or `Lost`, unless the caller abandons it.
         """
         ticked = time.monotonic()
         while queue or self._busy:
@@ -115,15 +126,18 @@ class Pool:
                 yield from self._receive(call)
             if (elapsed := time.monotonic() - ticked) > _TICK:
                 # Time in which the driver itself stood still is held against no one.
-                yield from self._watch_silence(seconds := min(elapsed, 2 * _TICK))
+                yield from self._watch_workers(seconds := min(elapsed, 2 * _TICK), estimates)
                 self._watch_starvation(seconds, queue)
                 ticked = time.monotonic()
+
+    def abandon(self, shard: Shard) -> None:
+        self._end(next(worker for worker in self._busy if worker.shard == shard))
 
     def _hand_out(self, device: str, shards: deque[Shard]) -> None:
         while shards and (worker := next((w for w in self._idle if w.device == device), None)):
             self._idle.remove(worker)
             shard = worker.shard = shards.popleft()
-            worker.silence = 0.0
+            worker.watch.note_progress()
             self._have_worked.add(device)
             self._busy.add(worker)
             method = worker.actor.run.options(_generator_backpressure_num_objects=_CHUNKS_IN_FLIGHT)
@@ -145,7 +159,7 @@ class Pool:
                 # A local Ray's workers inherit it, and have no agent to give it to them.
                 runtime_env={"env_vars": FIXED_HASHES} if self._needs.memory else None,
             ).remote()
-            self._starting.add(worker := _Worker(actor, device))
+            self._starting.add(worker := _Worker(actor, device, Watch(self._needs.wait)))
             self._calls[actor.greet.remote(*self._greeting, device)] = worker
 
     def _ready_calls(self) -> list[Any]:
@@ -163,29 +177,41 @@ class Pool:
         except StopIteration:
             answer = Finished()
         except RayError as error:
+            if call is worker.probe:  # which says nothing of the worker
+                worker.probe = None
+                return
             if not (is_stream and isinstance(error, RayTaskError)):
                 self._shed += isinstance(error, OutOfMemoryError)
                 cause = "ran out of memory" if isinstance(error, OutOfMemoryError) else "died"
                 yield from self._lose(worker, Lost(f"its worker process {cause}", str(error)))
                 return
             answer = Failed(str(error).strip().splitlines()[-1], str(error))
-        worker.silence = 0.0
         if not is_stream:
-            self._note_answer(worker, answer)
+            self._note_answer(worker, call, answer)
             return
+        worker.watch.note_progress()
         assert shard
         if isinstance(answer, Finished | Failed):
             self._busy.remove(worker)
             self._idle.append(worker)
+            worker.shard = None
         else:
             self._calls[call] = worker
         yield shard, answer
 
-    def _note_answer(self, worker: _Worker, refusal: tuple[str, str] | None) -> None:
-        worker.is_pinged = False
+    def _note_answer(self, worker: _Worker, call: Any, answer: Any) -> None:
+        if isinstance(answer, Vitals):
+            worker.watch.note_vitals(answer)
+        if call is worker.probe:
+            worker.probe = None
+            return
+        worker.ping = None
         if worker not in self._starting:
             return
         self._starting.remove(worker)
+        if isinstance(answer, Identity):
+            worker.identity = answer
+        refusal = None if worker.identity else answer
         (self._parked if refusal else self._idle).append(worker)
         if refusal and refusal[0] not in self._nodes.unusable:
             problem = self._nodes.exclude(*refusal)
@@ -194,34 +220,54 @@ class Pool:
             self._say(f"Warning: {problem}")
 
     def _lose(self, worker: _Worker, loss: Lost) -> Iterator[tuple[Shard, Event]]:
-        ray.kill(worker.actor)
-        self._calls = {call: other for call, other in self._calls.items() if other is not worker}
         if worker in self._starting:
             self._last_error = loss.traceback.strip().rpartition("\n")[2]
-            self._starting.remove(worker)
+        self._end(worker)
         # Idle workers may have gone with it. Each must answer before it costs a shard a try.
         idle, self._idle = self._idle, []
         for other in (other for other in idle if other is not worker):
             self._starting.add(other)
             self._ping(other)
-        if worker in self._busy and worker.shard:
-            self._busy.remove(worker)
+        if worker.shard:
             yield worker.shard, loss
 
-    def _ping(self, worker: _Worker) -> None:
-        if not worker.is_pinged:
-            worker.is_pinged = True
-            self._calls[worker.actor.ping.remote()] = worker
+    def _end(self, worker: _Worker) -> None:
+        ray.kill(worker.actor)
+        self._calls = {call: other for call, other in self._calls.items() if other is not worker}
+        self._starting.discard(worker)
+        self._busy.discard(worker)
 
-    def _watch_silence(self, seconds: float) -> Iterator[tuple[Shard, Event]]:
+    def _ping(self, worker: _Worker) -> None:
+        if not worker.ping:
+            worker.ping = worker.actor.ping.remote()
+            self._calls[worker.ping] = worker
+
+    def _probe(self, worker: _Worker) -> None:
+        if worker.probe or not worker.identity:
+            return
+        if worker.identity.node != ray.get_runtime_context().get_node_id():
+            there = NodeAffinitySchedulingStrategy(worker.identity.node, soft=False)
+            task: Any = ray.remote(num_cpus=0, max_retries=0)(from_outside)
+            worker.probe = task.options(scheduling_strategy=there).remote(worker.identity)
+            self._calls[worker.probe] = worker
+        elif vitals := from_outside(worker.identity):
+            worker.watch.note_vitals(vitals)
+
+    def _watch_workers(
+        self, seconds: float, estimates: Mapping[Cell, Estimate]
+    ) -> Iterator[tuple[Shard, Event]]:
         wait = self._needs.wait
-        for worker in [*self._busy, *(worker for worker in self._starting if worker.is_pinged)]:
-            worker.silence += seconds
-            if worker.silence > wait:
+        for worker in [*self._busy, *(worker for worker in self._starting if worker.ping)]:
+            worker.watch.advance(seconds)
+            if worker.watch.silence > wait / 8:
+                if worker.ping:
+                    self._probe(worker)
+                self._ping(worker)
+            if worker.watch.silence > max(wait, 4 * _TICK):
                 silent = f"its worker process gave no sign of life for {units.duration(wait)}"
                 yield from self._lose(worker, Lost(silent))
-            elif worker.silence > wait / 4:
-                self._ping(worker)
+            elif worker.shard and (stall := worker.watch.stall(worker.shard, estimates)):
+                yield worker.shard, stall
 
     def _watch_starvation(self, seconds: float, queue: Queue) -> None:
         self._nodes.look()

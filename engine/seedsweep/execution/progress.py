@@ -1,7 +1,7 @@
 """Replicas done and time left: a bar on a terminal, and an occasional line anywhere else."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Self
 
@@ -9,12 +9,13 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from seedsweep import units
-from seedsweep.execution.shard import Shard
+from seedsweep.execution.shard import Shard, Stalled
 from seedsweep.interface import Cell
 from seedsweep.planning.plan import Plan
 from seedsweep.planning.seed_sets import SeedSet
 
 _LINE_SECONDS = 10
+_STALLS_SHOWN = 5  # of a cell
 
 
 class ProgressBar:
@@ -23,7 +24,7 @@ class ProgressBar:
     def __init__(self, plan: Plan, missing: Mapping[Cell, SeedSet], console: Console) -> None:
         self._plan, self._console, self._total = plan, console, plan.seconds
         left = {cell: seeds.bit_count() for cell, seeds in missing.items()}
-        self._losses = 0
+        self._losses, self._stalls = 0, Counter[tuple[Cell, ...]]()
         self._replicas = plan.replicas - sum(left.values())
         self._finished = self._total - sum(plan.estimates[c].seconds * left[c] for c in left)
         self._running: dict[Shard, float] = defaultdict(float)
@@ -69,6 +70,14 @@ class ProgressBar:
     def note_loss(self) -> None:
         self._losses += 1
         self._show()
+
+    def note_stall(self, stall: Stalled) -> None:
+        self._stalls[cells := stall.suspects.cells] += 1
+        if self._stalls[cells] <= _STALLS_SHOWN:
+            self._console.print(
+                f"Warning: {stall}. The other replicas go first. To stop, press Ctrl-C: those "
+                "that have finished are kept."
+            )
 
     def _lost(self) -> str:
         return f"; {units.count(self._losses, 'worker')} lost" if self._losses else ""

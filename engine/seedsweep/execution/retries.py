@@ -3,7 +3,7 @@
 from collections import Counter
 
 from seedsweep.execution.queue import Queue
-from seedsweep.execution.shard import Failed, Lost, Shard
+from seedsweep.execution.shard import Failed, Lost, Shard, Stalled
 from seedsweep.interface import Cell
 from seedsweep.storage.manifest import Failure
 
@@ -12,6 +12,7 @@ TRIES = 3
 
 # A cell is given up after this many failures, as the fault is then the cell's and not a seed's.
 _WITH_NO_SUCCESS, _AT_MOST = 5, 100
+_MOST_RESTARTS = 8  # of a cell's stalled shards. After that it is left to take its time, last
 
 
 class Retries:
@@ -23,9 +24,43 @@ class Retries:
         self._losses: Counter[Shard] = Counter()
         self._failed: Counter[Cell] = Counter()
         self._given_up: set[Cell] = set()
+        self.stalls: dict[Shard, str] = {}  # by the replicas that were under way, until they end
+        self._restarts: Counter[Cell] = Counter()
 
     def note_success(self, shard: Shard) -> None:
         self._succeeded.update(shard.cells)
+        self._forget_stalls(shard)
+
+    def note_stall(self, shard: Shard, stall: Stalled) -> bool:
+        """Whether to abandon the shard. If others are waiting, its suspects start again, last."""
+        suspects, is_repeat = stall.suspects, shard in self.stalls
+        self.stalls[suspects] = str(stall)
+        if stall.is_hopeless and suspects.replicas == 1:
+            advice = "It used no CPU either. If it was only waiting, raise --wait"
+            failure = Failed(f"{stall.problem}. {advice}")
+            self._record(suspects.cells[0], suspects.seeds[0], failure, gives_up=True)
+            return True
+
+        # The other cells first, then these cells' other seeds, then the replicas that have stalled.
+        def turn(each: Shard) -> tuple[bool, bool]:
+            return each in self.stalls, not set(each.cells).isdisjoint(shard.cells)
+
+        waiting = sorted(self._queue, key=turn)
+        holds_up = shard.replicas > 1 or any(each not in self.stalls for each in waiting)
+        may_restart = not is_repeat and all(self._restarts[c] < _MOST_RESTARTS for c in shard.cells)
+        if restarts := stall.is_hopeless or (holds_up and may_restart):
+            self._restarts.update(shard.cells)
+            before = range(shard.seeds.start, suspects.seeds.start)
+            after = range(suspects.seeds.stop, shard.seeds.stop)
+            waiting += [Shard(shard.cells, seeds) for seeds in (before, after) if seeds]
+            waiting += suspects.split() if suspects.replicas > 1 else [suspects]
+        self._queue.replace(self._still_wanted(sorted(waiting, key=turn)))
+        return restarts
+
+    def _forget_stalls(self, ended: Shard) -> None:
+        for suspects in list(self.stalls):
+            if suspects.seeds[0] in ended.seeds and suspects.cells[0] in ended.cells:
+                del self.stalls[suspects]
 
     def note_failure(self, shard: Shard, event: Failed | Lost) -> None:
         self._losses[shard] += isinstance(event, Lost)
@@ -36,12 +71,16 @@ class Retries:
         else:
             self._record(shard.cells[0], shard.seeds[0], event)
 
-    def _record(self, cell: Cell, seed: int, event: Failed | Lost) -> None:
+    def _record(self, cell: Cell, seed: int, event: Failed | Lost, gives_up: bool = False) -> None:
+        self._forget_stalls(Shard((cell,), range(seed, seed + 1)))
         error = event.error + (f", on the last of {TRIES} tries" if isinstance(event, Lost) else "")
         fields = cell.labels | event._asdict() | {"seed": seed, "error": error}
         self._failed[cell] += 1
-        if self._failed[cell] >= (_AT_MOST if cell in self._succeeded else _WITH_NO_SUCCESS):
+        if gives_up or self._failed[cell] >= (
+            _AT_MOST if cell in self._succeeded else _WITH_NO_SUCCESS
+        ):
             self._given_up.add(cell)
+            self.stalls = {s: text for s, text in self.stalls.items() if cell not in s.cells}
             fields["ends_cell"] = any(cell in shard.cells for shard in self._queue)
             self._queue.replace(self._still_wanted(list(self._queue)))
         self.failures.append(Failure.model_validate(fields))

@@ -2,10 +2,11 @@
 
 import math
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from seedsweep import units
 from seedsweep.errors import own_frames, summary_of
 from seedsweep.interface import REPLICAS, ROWS, Cell, Estimate, Experiment, Progress, Rows
 from seedsweep.storage.parquet import LABELS, RowStream
@@ -65,15 +66,41 @@ class Lost(NamedTuple):
     traceback: str = ""
 
 
-def run_shard(experiment: Experiment, shard: Shard) -> Iterator[Chunk | Progress]:
-    """Yields files as bytes, because a worker may share no disk with the driver."""
+class Stalled(NamedTuple):
+    """The shard is still running, but has made no progress for far longer than its estimate."""
+
+    suspects: Shard  # the replicas that were under way
+    seconds: float
+    line: str  # of the user's code, if it is known
+    is_hopeless: bool  # it has long used no CPU either
+
+    @property
+    def problem(self) -> str:
+        where = f", at {self.line}" if self.line else ""
+        return f"made no progress for {units.duration(self.seconds)}{where}"
+
+    def __str__(self) -> str:
+        cells, seeds = self.suspects.cells, self.suspects.seeds
+        which = f"seed {seeds[0]}" if len(seeds) == 1 else f"one of seeds {seeds[0]} to {seeds[-1]}"
+        return f"{' or '.join(map(str, cells))}, {which}: {self.problem}"
+
+
+def run_shard(
+    experiment: Experiment, shard: Shard, note: Callable[[int], None] = lambda finished: None
+) -> Iterator[Chunk | Progress]:
+    """Yields files as bytes, because a worker may share no disk with the driver.
+
+    `note` is told how many replicas have finished.
+    """
     streams: dict[str, RowStream] = {}
+    note(finished := 0)
     for event in experiment.run(shard.cells, shard.seeds):
         if isinstance(event, Progress):
             yield event
             continue
         if event.table == REPLICAS:
             _require_finite(event)
+            note(finished := finished + 1)
         if event.table not in streams:
             # A world's own rows belong to no policy.
             labels = LABELS[:2] if event.table == ROWS else LABELS
@@ -83,8 +110,7 @@ def run_shard(experiment: Experiment, shard: Shard) -> Iterator[Chunk | Progress
     replicas = streams.pop(REPLICAS)
     for table, stream in streams.items():
         yield Chunk(table, stream.close())
-    sizes = {table: stream.size for table, stream in streams.items()}
-    yield Chunk(REPLICAS, replicas.close(Receipt.of(shard.cells, shard.seeds, sizes)))
+    yield Chunk(REPLICAS, replicas.close(Receipt.of(shard.cells, shard.seeds, streams)))
 
 
 def failure(error: BaseException) -> Failed:

@@ -1,33 +1,34 @@
 """What happens inside an actor."""
 
 import gc
-import importlib.abc
-import importlib.util
 import os
 import signal
-import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from importlib.machinery import ModuleSpec, PathFinder
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from seedsweep.devices import CPU
 from seedsweep.errors import UserError
 from seedsweep.execution.gpus import count_gpus
+from seedsweep.execution.modules import install
 from seedsweep.execution.shard import ONE_THREAD, Chunk, Failed, Shard, failure, run_shard
+from seedsweep.execution.vitals import Identity, tracker
 from seedsweep.interface import Experiment, Progress
 from seedsweep.planning.sources import installation
 
 
-def set_up(
-    expected: Mapping[str, str], modules: Mapping[str, tuple[str, bytes]], device: str = CPU
-) -> str | None:
+def set_up(expected: Mapping[str, str], shipment: tuple[Any, ...], device: str = CPU) -> str | None:
     """Makes this process compute what the driver would, or says why it can't."""
     os.environ.update(ONE_THREAD)
     threadpool_limits(1)
-    sys.meta_path.insert(0, SentModules(modules))
+    install(*shipment)
+    # Ray would keep every line on the node's disk. To see them, there is `seedsweep replay`.
+    with Path(os.devnull).open("w") as nowhere:
+        for stream in 1, 2:
+            os.dup2(nowhere.fileno(), stream)
     if device != CPU:
         try:
             count_gpus()
@@ -42,37 +43,8 @@ def set_up(
     return f"it has {'; '.join(differences)}" if differences else None
 
 
-class SentModules(importlib.abc.SourceLoader):
-    """Users' modules as the driver read them, whether their files are absent or edited since."""
-
-    def __init__(self, modules: Mapping[str, tuple[str, bytes]]) -> None:
-        self._paths = {name: path for name, (path, _) in modules.items()}
-        self._texts = dict(modules.values())
-
-    def find_spec(
-        self, name: str, path: Sequence[str] | None = None, target: object = None
-    ) -> ModuleSpec | None:
-        if name in self._paths:
-            # An installed copy with the same text is better, as it has its data files beside it.
-            usual = PathFinder.find_spec(name, path)
-            file = Path(usual.origin or "") if usual else Path()
-            if (
-                "site-packages" in file.parts
-                and file.read_bytes() == self._texts[self._paths[name]]
-            ):
-                return usual
-            return importlib.util.spec_from_loader(name, self)
-        if any(sent.startswith(f"{name}.") for sent in self._paths):  # has no __init__.py
-            return ModuleSpec(name, None, is_package=True)
-        return None
-
-    def get_filename(self, name: str) -> str:
-        return self._paths[name]
-
-    def get_data(self, path: str) -> bytes:
-        if path not in self._texts:
-            raise FileNotFoundError(path)
-        return self._texts[path]
+def identity(node: str) -> Identity:
+    return Identity(node, os.getpid(), tracker().counter)
 
 
 def events(
@@ -83,7 +55,7 @@ def events(
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
     share, reported = 0.0, time.monotonic()
     try:
-        for event in run_shard(experiment, shard):
+        for event in run_shard(experiment, shard, tracker().note):
             if isinstance(event, Chunk):
                 yield event
                 continue
@@ -91,7 +63,9 @@ def events(
             if time.monotonic() - reported > interval:
                 yield Progress(share)
                 share, reported = 0.0, time.monotonic()
-    except (Exception, SystemExit) as error:
+    except GeneratorExit:
+        raise
+    except BaseException as error:  # users' code can raise any
         failed = failure(error)
     else:
         return

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from seedsweep.planning.sources import is_ours
+from seedsweep.privacy import secrets_in
 from seedsweep.studies.classes import is_path
 from seedsweep.studies.entries import Entry
 
@@ -60,7 +61,9 @@ def _differences(old: Facts, new: Facts, inputs: Mapping[str, str]) -> Iterator[
             continue
         if isinstance(after, str) and after in files:
             yield f"the file {files[after]} has changed"
-        elif name.startswith("the code of"):
+        elif name.startswith("the code of") or any(
+            secrets_in([before, after], name.partition(".")[2])
+        ):
             yield f"{name} has changed"
         elif name not in new:
             yield f"{name} is no longer used"

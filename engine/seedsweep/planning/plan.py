@@ -1,17 +1,17 @@
 """From a study to its cells, what decides their results, and what they will cost."""
 
-import os
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from seedsweep import units
 from seedsweep.devices import CPU, is_gpu_simulated
 from seedsweep.errors import UserError
-from seedsweep.hashing import call_with_fixed_hashes
-from seedsweep.interface import Cell, Estimate, Experiment, Policy, Workload, World
+from seedsweep.interface import TUNING, Cell, Estimate, Experiment, Policy, World
+from seedsweep.isolation import users_code
 from seedsweep.planning.facts import Facts, file_facts, fingerprint, settings_facts
-from seedsweep.planning.sources import Sources
+from seedsweep.planning.sources import Sources, is_ours
 from seedsweep.studies.classes import require_one_meaning
 from seedsweep.studies.entries import Entry
 from seedsweep.studies.study import Study
@@ -37,6 +37,8 @@ class Plan:
     facts: Mapping[Cell, Facts]
     pairings: Mapping[Cell, Pairing]
     inputs: Mapping[Cell, Mapping[str, str]]  # the SHA-256 of each file that it rests on
+    tuning: "Plan | None" = None  # a study of its own, in which each candidate is a policy
+    candidates: "Plan | None" = None  # the same cells, as they would be in this study
 
     @property
     def replicas(self) -> int:
@@ -66,42 +68,52 @@ def make_plan(study: Study) -> Plan:
         for features in experiments[world.label].features
         for policy in study.policies
     ]
-    return plan_cells(study, experiments, sources, range(study.seeds), pairings)
+    plan = plan_cells(study, experiments, sources, range(study.seeds), pairings)
+    pairings = [
+        each._replace(policy=other) for each in pairings for other in each.policy.candidates
+    ]
+    if not pairings:
+        return plan
+    seeds = range(TUNING, TUNING + study.tune_seeds)
+    for world in study.worlds:
+        with world.place.blamed():
+            experiments[world.label].check(seeds)
+    return replace(
+        plan,
+        tuning=plan_cells(_tuning_study(study), experiments, sources, seeds, pairings),
+        candidates=plan_cells(study, experiments, sources, plan.seeds, pairings),
+    )
+
+
+def _tuning_study(study: Study) -> Study:
+    candidates = [each for policy in study.policies for each in policy.candidates]
+    return replace(
+        study,
+        policies=candidates,
+        workload=study.workload.model_copy(update={"log": "curves"}),
+        seeds=study.tune_seeds,
+        baseline=candidates[0].label,
+        precision=None,
+    )
 
 
 def prepare(study: Study, sources: Sources) -> dict[str, Experiment]:
-    for world in study.worlds:
-        with world.place.blamed():
-            sources.facts(*world.parameters.modules())  # read before the code runs, not after
-    arguments = study.workload, [world.parameters for world in study.worlds]
-    runs_users_code = bool(sources.users_own())
-    outcomes = (
-        call_with_fixed_hashes(_prepared, *arguments) if runs_users_code else _prepared(*arguments)
-    )
     experiments = {}
-    for world, outcome in zip(study.worlds, outcomes, strict=False):
+    for world in study.worlds:
+        step = f"the first look at the world {world.label}"
         with world.place.blamed():
-            if isinstance(outcome, UserError):
-                raise outcome
-            experiments[world.label] = outcome
-            outcome.check(range(study.seeds))
-            if study.precision and outcome.about.has_groups:
+            with users_code(step):
+                modules = world.parameters.modules()
+            sources.facts(*modules)  # read before the code runs, not after
+            with nullcontext() if all(map(is_ours, modules)) else users_code(step):
+                experiment = experiments[world.label] = study.workload.prepare(world.parameters)
+            experiment.check(range(study.seeds))
+            if study.precision and experiment.about.has_groups:
                 raise UserError(
                     "every seed tests the same users, so they limit the precision, and more seeds "
                     "can't reach it. Remove 'precision'."
                 )
     return experiments
-
-
-def _prepared(workload: Workload, worlds: list[World]) -> list[Experiment | UserError]:
-    """As far as the first that is at fault."""
-    outcomes: list[Experiment | UserError] = []
-    try:
-        for world in worlds:
-            outcomes.append(workload.prepare(world))
-    except UserError as error:
-        outcomes.append(error)
-    return outcomes
 
 
 def plan_cells(
@@ -123,8 +135,13 @@ def plan_cells(
         cell = replace(cell, device=study.device if more else CPU)
         device = f"simulated {cell.device}" if more and is_gpu_simulated() else cell.device
         code = sources.facts(*world_modules[world.label], *policy.parameters.modules(), *more)
-        with policy.place.blamed():
-            files = experiment.about.inputs | world_inputs[world.label] | experiment.inputs(cell)
+        may_try = policy.family not in study.untried
+        with (
+            policy.place.blamed(),
+            users_code(f"the trial of {cell}", policy.family if may_try else None),
+        ):
+            own_files = experiment.inputs(cell, may_try)
+        files = experiment.about.inputs | world_inputs[world.label] | own_files
         known = (
             settings_facts("world", world)
             | file_facts(files)
@@ -145,15 +162,3 @@ def plan_cells(
             )
     require_one_meaning(sources.users_own())
     return Plan(study, experiments, sources, seeds, estimates, facts, origins, inputs)
-
-
-def require_memory(plan: Plan, workers: int) -> None:
-    """Refuses more workers than this machine's memory can hold at once."""
-    cell, _ = max(plan.estimates.items(), key=lambda item: item[1].memory * item[1].stack)
-    each, machine = plan.worker_memory(), os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    if workers * each > machine:
-        raise UserError(
-            f"{units.count(workers, 'worker')} would need {units.size(workers * each)} of memory "
-            f"for {cell}, and this machine has {units.size(machine)}. "
-            f"Use --workers {max(1, int(machine // each))}."
-        )

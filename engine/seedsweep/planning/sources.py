@@ -40,10 +40,16 @@ class Sources:
     def __init__(self) -> None:
         self._modules: dict[str, _Module | None] = {}
         self._libraries: set[str] = set()
-        self.facts = cache(self._facts)
+        self._found: dict[tuple[str, ...], dict[str, str]] = {}
+        self.search_path = [str(Path(folder).absolute()) for folder in sys.path]
 
-    def _facts(self, *roots: str) -> dict[str, str]:
+    def facts(self, *roots: str) -> dict[str, str]:
         """A digest for each package that the modules reach, or a version if it is a library."""
+        if roots not in self._found:
+            self._found[roots] = self._facts(roots)
+        return self._found[roots]
+
+    def _facts(self, roots: tuple[str, ...]) -> dict[str, str]:
         followed = {*_OURS, *map(_top, roots)}
         digests: dict[str, bytes] = defaultdict(bytes)
         libraries: set[str] = set()

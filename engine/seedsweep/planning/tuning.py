@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from seedsweep.interface import TUNING, Policy
+from seedsweep.interface import Policy
 from seedsweep.labels import Key, Labelled
-from seedsweep.planning.plan import Plan, plan_cells
+from seedsweep.planning.plan import Plan
 from seedsweep.studies.entries import Entry
 
 
@@ -14,31 +14,6 @@ class Choice(Labelled, frozen=True):
     values: dict[str, Any]
     edges: list[str]  # the parameters whose best value may lie beyond their grid
     mean: float  # of the primary metric on the tuning seeds, which flatters a winner
-
-
-def plan_tuning(plan: Plan) -> Plan | None:
-    """A study of its own, in which each candidate is a policy."""
-    study = plan.study
-    if not (candidates := [each for policy in study.policies for each in policy.candidates]):
-        return None
-    seeds = range(TUNING, TUNING + study.tune_seeds)
-    for world in study.worlds:
-        with world.place.blamed():
-            plan.experiments[world.label].check(seeds)
-    study = replace(
-        study,
-        policies=candidates,
-        workload=study.workload.model_copy(update={"log": "curves"}),
-        seeds=len(seeds),
-        baseline=candidates[0].label,
-        precision=None,
-    )
-    pairings = [
-        pairing._replace(policy=candidate)
-        for pairing in plan.pairings.values()
-        for candidate in pairing.policy.candidates
-    ]
-    return plan_cells(study, plan.experiments, plan.sources, seeds, pairings)
 
 
 def choose(plan: Plan, means: Mapping[Key, float]) -> list[Choice]:
@@ -57,20 +32,23 @@ def choose(plan: Plan, means: Mapping[Key, float]) -> list[Choice]:
 
 def settle(plan: Plan, choices: Iterable[Choice]) -> Plan:
     """The plan with the chosen parameters, where they are among its candidates."""
-    chosen, pairings = {choice.key: choice.values for choice in choices}, []
+    assert plan.candidates
+    chosen, planned = {choice.key: choice.values for choice in choices}, plan.candidates
+    by_key = {cell.key: cell for cell in planned.estimates}
+    estimates, facts, pairings, inputs = {}, {}, {}, {}
     for cell, pairing in plan.pairings.items():
-        policy = pairing.policy
-        point = policy.point | chosen.get(cell.key, {})
-        winner = next((each for each in policy.candidates if each.point == point), policy)
-        pairings.append(pairing._replace(policy=replace(policy, parameters=winner.parameters)))
-    return plan_cells(plan.study, plan.experiments, plan.sources, plan.seeds, pairings)
+        policy, origin, source = pairing.policy, cell, plan
+        for each in policy.candidates:
+            if each.point == policy.point | chosen.get(cell.key, {}):
+                origin, source = by_key[cell.world, cell.features, each.label], planned
+        settled = replace(origin, policy=cell.policy)
+        estimates[settled], facts[settled] = source.estimates[origin], source.facts[origin]
+        pairings[settled], inputs[settled] = pairing, source.inputs[origin]
+    return replace(plan, estimates=estimates, facts=facts, pairings=pairings, inputs=inputs)
 
 
 def _is_edge(policy: Entry[Policy], name: str, value: Any) -> bool:
     axis = policy.tune[name]
     if len(axis) < 2 or not all(type(each) in (int, float) for each in axis):
         return False
-    field = type(policy.parameters).model_fields.get(name)
-    rules = field.metadata if field else []
-    limits = {getattr(rule, end, None) for rule in rules for end in ("ge", "le")}
-    return value in (min(axis), max(axis)) and value not in limits
+    return value in (min(axis), max(axis)) and value not in policy.limits[name]

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from ruamel.yaml import YAML
@@ -23,6 +24,8 @@ from seedsweep.presentation.drawing import Chart
 from seedsweep.presentation.findings import findings
 from seedsweep.presentation.numbers import format_level
 from seedsweep.presentation.tables import mean_tables, tuning_table
+from seedsweep.privacy import fit_to_share, secrets_in
+from seedsweep.storage.manifest import Manifest
 
 
 @dataclass
@@ -68,7 +71,7 @@ class Report:
             findings=list(findings(analysis)),
             sections=self._sections,
             file_names=iter(self.figures()),
-            study=_yaml(manifest.written),
+            study=_yaml(_shared(manifest.written, manifest)),
             # A page gets passed on, so it names no folder of the machine that made it.
             inputs=list(dict.fromkeys((Path(path).name, digest) for path, digest in inputs)),
         )
@@ -81,7 +84,7 @@ def _sections(analysis: Analysis) -> Iterator[Section]:
     some *= charts.settings_in_all > MOST_SETTINGS
     yield Section("Results", blocks=list(mean_tables(analysis, analysis.headline)))
     if manifest.failures:
-        yield Section("Failures", text=manifest.failure_report())
+        yield Section("Failures", text=_shared(manifest.failure_report(), manifest))
     yield Section(
         "Differences",
         f"Each policy minus the baseline. An interval that leaves out zero is a real difference."
@@ -116,6 +119,10 @@ def _sections(analysis: Analysis) -> Iterator[Section]:
     name, about = next(iter(manifest.worlds.items()))
     for title, pictures in world_charts(about.pictures).items():
         yield Section(title, f"Of {name}." * (len(manifest.worlds) > 1), pictures)
+
+
+def _shared(value: Any, manifest: Manifest) -> Any:
+    return fit_to_share(value, list(secrets_in(manifest.written)))
 
 
 def _embedded(chart: Chart) -> str:

@@ -13,7 +13,7 @@ from seedsweep.planning.plan import Plan
 from seedsweep.planning.seed_sets import SeedSet, seed_set, spans
 from seedsweep.storage.parquet import LABELS, ParquetStream
 from seedsweep.storage.receipts import Receipt, Stamp
-from seedsweep.storage.store import CURRENT, DAMAGED, SUPERSEDED, Attempt, Part, Store
+from seedsweep.storage.store import CURRENT, DAMAGED, SUPERSEDED, Attempt, File, Part, Store
 
 
 class _Copy(NamedTuple):
@@ -39,7 +39,11 @@ class Arrangement:
             plan.estimates, seed_set(keep or plan.seeds)
         )
 
-        parts, self.damaged = store.contents(CURRENT, SUPERSEDED)
+        def is_wanted(file: File, receipt: Receipt) -> bool:
+            return file.area == CURRENT or any(self._alike[c.fingerprint] for c in receipt.cells)
+
+        parts, damaged, unfinished = store.contents(CURRENT, SUPERSEDED, verify=is_wanted)
+        self.damaged = damaged + unfinished
         self._kept: list[Part] = []
         self._others: list[Part] = []
         for part in sorted(parts, key=lambda part: part.tables[REPLICAS].area != CURRENT):
@@ -100,15 +104,15 @@ class Arrangement:
         yield from (_Copy(part, sources, span) for span, sources in by_span.items())
 
     def _chunks(self, copy: _Copy) -> Iterator[Chunk]:
-        sizes: dict[str, int] = {}
+        written: dict[str, ParquetStream] = {}
         for table in sorted(copy.part.needed(self._steps), key=lambda table: table == REPLICAS):
             stream = ParquetStream()
             for batch in self._store.batches(copy.part.tables[table]):
                 for cell, stamp in copy.sources.items():
                     yield Chunk(table, stream.write(_relabelled(batch, stamp, cell, copy.seeds)))
-            receipt = Receipt.of(list(copy.sources), copy.seeds, sizes)
+            receipt = Receipt.of(list(copy.sources), copy.seeds, written)
             yield Chunk(table, stream.close(receipt if table == REPLICAS else None))
-            sizes[table] = stream.size
+            written[table] = stream
 
 
 def _relabelled(batch: pa.Table, old: Stamp, new: Cell, seeds: range) -> pa.Table:

@@ -122,5 +122,6 @@ def _holders(folder: Location) -> Iterator[Holder]:
 
 def _touched(file: Location) -> float | None:
     with suppress(FileNotFoundError):
-        file.open().close()  # NFS answers from a cache unless the file is opened
+        if file.local:
+            file.open().close()  # NFS answers from a cache unless the file is opened
     return file.modified()

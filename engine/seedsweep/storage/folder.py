@@ -87,7 +87,7 @@ class Folder:
             manifest = self.read_manifest()
         except _UnreadableError:
             is_empty = all(name.startswith(".") for name in self.root.entries())
-            if is_empty or next(self.store.replicas(), None):
+            if is_empty or self.store.has_replicas():
                 return None
             raise UserError(
                 f"{self} is not empty, and holds no results. Choose another folder with --out."

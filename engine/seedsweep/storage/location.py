@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -13,6 +14,8 @@ import pyarrow as pa
 from pyarrow import fs
 
 from seedsweep.errors import UserError
+
+LARGEST_COPY = 5_000_000_000  # bytes that S3 copies in one request
 
 
 @dataclass(frozen=True)
@@ -38,10 +41,12 @@ class Location:
         rest = "/".join(filter(None, rest.split("/")))
         try:
             system, _ = fs.FileSystem.from_uri(f"s3://{bucket}")
-            if system.get_file_info(bucket).type == fs.FileType.NotFound:
-                raise OSError("there is no such bucket.")
+            system.get_file_info(fs.FileSelector(rest, allow_not_found=True))
         except (OSError, pa.ArrowInvalid) as error:
-            raise UserError(f"s3://{bucket} can't be used: {error}") from None
+            raise UserError(f"s3://{rest} can't be used: {error}") from None
+        with suppress(OSError):  # keys that are limited to a prefix may not ask of the bucket
+            if system.get_file_info(bucket).type == fs.FileType.NotFound:
+                raise UserError(f"s3://{bucket} can't be used: there is no such bucket.")
         return cls(system, rest, f"s3://{rest}")
 
     def __truediv__(self, name: str) -> "Location":
@@ -60,8 +65,12 @@ class Location:
         return {info.base_name: info for info in sorted(found, key=lambda info: info.path)}
 
     def modified(self) -> float | None:
-        info = self._system.get_file_info(self._path)
-        return info.mtime_ns / 1e9 if info.is_file else None
+        if self.local:
+            info = self._system.get_file_info(self._path)
+        else:  # keys that may only list a prefix are denied the news that one file is absent
+            folder, _, name = self._path.rpartition("/")
+            info = Location(self._system, folder, "").entries().get(name)
+        return info.mtime_ns / 1e9 if info and info.is_file else None
 
     def open(self) -> pa.NativeFile:
         return self._system.open_input_file(self._path)
@@ -104,11 +113,17 @@ class Location:
     def move(self, target: "Location") -> None:
         """On S3 this is a copy and then a deletion, so a crash can leave both files."""
         with target._made():
-            self._system.move(self._path, target._path)
+            if self.local or self._system.get_file_info(self._path).size <= LARGEST_COPY:
+                self._system.move(self._path, target._path)
+                return
+            with self.open() as old, self._system.open_output_stream(target._path, None) as new:
+                shutil.copyfileobj(old, new, 16 << 20)
+            self.delete()
 
     def delete(self) -> None:
         with suppress(FileNotFoundError):
-            self._system.delete_file(self._path)
+            if self.modified() is not None:
+                self._system.delete_file(self._path)
 
     @contextmanager
     def _made(self) -> Iterator[None]:

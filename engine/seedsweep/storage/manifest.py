@@ -16,7 +16,7 @@ from seedsweep.storage.receipts import Receipt, Stamp
 from seedsweep.studies.entries import Entry
 from seedsweep.studies.study import Precision
 
-FORMAT = 2
+FORMAT = 3
 
 Command = Literal["run", "generate"]
 
@@ -60,6 +60,7 @@ class Manifest(BaseModel):
     choices: list[Choice] = []
     seeds_needed: int | None = None  # for the study's `precision`, once its pilot is done
     failures: list[Failure] = []
+    stalls: list[str] = []  # of unfinished replicas that have made no progress for long
 
     @property
     def seed_range(self) -> range:

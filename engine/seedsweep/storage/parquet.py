@@ -1,6 +1,7 @@
 """Encoding one table of a shard as Parquet, a row group at a time."""
 
 import io
+import zlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,7 +23,7 @@ class ParquetStream:
     """Takes row groups, and returns the file's next bytes."""
 
     def __init__(self) -> None:
-        self.size = 0
+        self.size = self.checksum = 0
         self._sink = io.BytesIO()
         self._writer: pq.ParquetWriter | None = None
 
@@ -44,6 +45,7 @@ class ParquetStream:
         self._sink.seek(0)
         self._sink.truncate()
         self.size += len(data)
+        self.checksum = zlib.crc32(data, self.checksum)
         return data
 
 

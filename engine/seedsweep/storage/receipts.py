@@ -1,6 +1,7 @@
 """What a shard's `replicas` file says of the shard, so that a folder needs no other index."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Protocol
 
 from pydantic import BaseModel
 
@@ -20,6 +21,11 @@ class Stamp(Labelled, frozen=True):
         return cls(**cell.labels, fingerprint=cell.fingerprint)
 
 
+class Written(Protocol):
+    size: int
+    checksum: int
+
+
 class Receipt(BaseModel):
     """Each of the cells is there under each of the seeds."""
 
@@ -27,11 +33,16 @@ class Receipt(BaseModel):
     start: int
     stop: int
     sizes: dict[str, int]  # bytes of the shard's file in each of the other tables
+    checksums: dict[str, int] = {}  # their CRC-32s, since format 3
 
     @classmethod
-    def of(cls, cells: Sequence[Cell], seeds: range, sizes: dict[str, int]) -> "Receipt":
+    def of(cls, cells: Sequence[Cell], seeds: range, files: Mapping[str, Written]) -> "Receipt":
         stamps = list(map(Stamp.of, cells))
-        return cls(cells=stamps, start=seeds.start, stop=seeds.stop, sizes=sizes)
+        sizes = {table: file.size for table, file in files.items()}
+        checksums = {table: file.checksum for table, file in files.items()}
+        return cls(
+            cells=stamps, start=seeds.start, stop=seeds.stop, sizes=sizes, checksums=checksums
+        )
 
     @property
     def seeds(self) -> range:

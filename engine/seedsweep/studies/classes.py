@@ -13,9 +13,9 @@ from typing import NamedTuple
 from unittest import mock
 
 from seedsweep.errors import UserError, did_you_mean, failure_of, unknown
+from seedsweep.isolation import users_code
 
 _added: list[str] = []  # the folders that the latest study put on the import path
-_unloaded: dict[str, ModuleType] = {}  # a notebook may still hold their classes
 
 
 class Named(NamedTuple):
@@ -31,7 +31,7 @@ def is_path(kind: str) -> bool:
 
 
 def path_of(target: type) -> str:
-    module = sys.modules.get(target.__module__) or _unloaded.get(target.__module__)
+    module = sys.modules.get(target.__module__)
     if (
         not (module and hasattr(module, "__file__"))
         or module.__name__ == "__main__"
@@ -45,7 +45,7 @@ def path_of(target: type) -> str:
 
 
 def forget_classes() -> None:
-    """So that, in a notebook, a study meets its files as they now are, and no other study's."""
+    """So that a process that reads several studies meets each one's files as they now are."""
     while _added:
         _unload(Path(folder := _added.pop()))
         with suppress(ValueError):
@@ -113,7 +113,11 @@ def _search(folder: Path) -> None:
 
 def _import(name: str) -> ModuleType:
     try:
-        with mock.patch.object(sys, "dont_write_bytecode", True):  # a quick edit can fool it
+        # A quick edit can fool Python's cache of compiled modules.
+        with (
+            users_code(f"the import of {name}"),
+            mock.patch.object(sys, "dont_write_bytecode", True),
+        ):
             return importlib.import_module(name)
     except (Exception, SystemExit) as error:
         raise UserError(f"{name} can't be imported: {failure_of(error)}") from None
@@ -130,4 +134,4 @@ def _unload(folder: Path) -> None:
         if not is_installed and (
             Path(file) == folder / f"{top}.py" or folder / top in Path(file).parents
         ):
-            _unloaded[name] = sys.modules.pop(name)
+            del sys.modules[name]

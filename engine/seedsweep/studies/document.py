@@ -22,10 +22,13 @@ from seedsweep.studies.settings import FLAG_WORDS, BareWord, Settings
 S = TypeVar("S", bound=Settings)
 
 MAX_BYTES = 1_000_000
+_MAX_DEPTH = 50
+_TOO_DEEP = f"values are nested over {_MAX_DEPTH} deep"
 
 
 class _Constructor(SafeConstructor):
     def construct_document(self, node: Any) -> Any:
+        _refuse_endless(node)
         _refuse_duplicate_keys(node)
         return super().construct_document(node)
 
@@ -35,6 +38,22 @@ class _Constructor(SafeConstructor):
 
 
 _Constructor.add_constructor("tag:yaml.org,2002:str", _Constructor.construct_text)
+
+
+def _refuse_endless(root: Any) -> None:
+    """Aliases can make a short text stand for billions of values, or for one that holds itself."""
+    level, values = [root], 0
+    for _ in range(_MAX_DEPTH):
+        nested = [node for node in level if isinstance(node, MappingNode | SequenceNode)]
+        if (values := values + sum(len(node.value) for node in nested)) > MAX_BYTES:
+            raise MarkedYAMLError(
+                None, None, "its aliases make over a million values", root.start_mark
+            )
+        level = [
+            item[1] if isinstance(item, tuple) else item for node in nested for item in node.value
+        ]
+    if level:
+        raise MarkedYAMLError(None, None, _TOO_DEEP, level[0].start_mark)
 
 
 def _refuse_duplicate_keys(root: Any) -> None:
@@ -98,6 +117,8 @@ class Document:
             values = parse(text)
         except MarkedYAMLError as error:
             raise UserError(_syntax_message(path, error)) from None
+        except RecursionError:
+            raise UserError(f"{path}: {_TOO_DEEP}.") from None
         except (YAMLError, ValueError, TypeError) as error:
             reason = str(error).splitlines()[0]
             raise UserError(f"{path} is not YAML text in UTF-8: {reason}") from None
@@ -158,7 +179,9 @@ class Place:
         try:
             return model.model_validate(values, context=self)
         except ValidationError as error:
-            keys, message = _explain(error.errors()[0])
+            keys, message = _explain(
+                error.errors()[0], self.keys[:1] in (("world",), ("policies",))
+            )
             raise self.at(*keys).error(message) from None
 
     def _option(self) -> str | None:
@@ -168,7 +191,7 @@ class Place:
         return None
 
 
-def _explain(problem: ErrorDetails) -> tuple[Keys, str]:
+def _explain(problem: ErrorDetails, takes_grid: bool) -> tuple[Keys, str]:
     keys, value, context = problem["loc"], problem["input"], problem.get("ctx", {})
     name = next((key for key in reversed(keys) if isinstance(key, str)), "the value")
     if isinstance(cause := context.get("error"), UserError):
@@ -191,10 +214,10 @@ def _explain(problem: ErrorDetails) -> tuple[Keys, str]:
                 and len(keys) == 1
                 and problem["type"] in ("float_type", "int_type")
             ):
-                return (
-                    keys,
-                    f"{name} is one number. To try several, write grid: {{{name}: {value}}}.",
-                )
+                how = "run the study once for each, with --set and another --out"
+                if takes_grid:
+                    how = f"write grid: {{{name}: {value}}}"
+                return keys, f"{name} is one number. To try several, {how}."
     return keys, f"{name} {expected}, not {'empty' if value is None else reprlib.repr(value)}."
 
 

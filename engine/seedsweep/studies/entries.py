@@ -42,12 +42,13 @@ class Entry(Generic[S]):
     tune: Axes = field(default_factory=dict)
     candidates: Sequence["Entry[S]"] = ()  # for each point of `tune`; `parameters` has the first
     origin: str = ""  # the module and name of a class that the study gives by its path
+    # These spare the driver a look at `parameters`, whose class it may never load.
+    values: dict[str, Any] = field(default_factory=dict)  # as JSON
+    limits: dict[str, set[Any]] = field(default_factory=dict)  # the ends of each tuned one's range
 
     def resolved(self) -> dict[str, Any]:
         """The entry as a study file would have it with every default written out."""
-        # A default in a user's class can be anything at all, and their code supplies it again.
-        dumped = self.parameters.model_dump(mode="json", exclude_unset=is_path(self.kind))
-        values = {key: value for key, value in dumped.items() if key not in self.tune}
+        values = {key: value for key, value in self.values.items() if key not in self.tune}
         tune = {"tune": self.tune} if self.tune else {}
         return {"kind": self.kind, "name": self.label, **values, **tune}
 
@@ -99,17 +100,26 @@ def read_entries(written: Any, group: str, place: Place) -> list[Entry[Any]]:
     def entry(point: dict[str, Any], elsewhere: dict[str, Keys]) -> Entry[Any]:
         here = replace(place, elsewhere=elsewhere)
         parameters = here.validate(model, fixed | point)
-        return Entry(_label(name, point), kind, parameters, here, name, point, origin=origin)
+        # A default in a user's class can be anything at all, and their code supplies it again.
+        dumped = parameters.model_dump(mode="json", exclude_unset=is_path(kind))
+        return Entry(
+            _label(name, point), kind, parameters, here, name, point, origin=origin, values=dumped
+        )
 
-    entries = []
+    entries, limits = [], {name: _limits(model, name) for name in heading.tune}
     for point, at in _points(heading.grid, (*place.keys, "grid")):
         tuned = _points(heading.tune, (*place.keys, "tune"))
         first, *_ = candidates = [entry(point | values, at | where) for values, where in tuned]
         if heading.tune:
             first = replace(first, label=_label(name, point), point=point)
-            first = replace(first, tune=heading.tune, candidates=candidates)
+            first = replace(first, tune=heading.tune, candidates=candidates, limits=limits)
         entries.append(first)
     return entries
+
+
+def _limits(model: type[Settings], name: str) -> set[Any]:
+    rules = model.model_fields[name].metadata if name in model.model_fields else []
+    return {getattr(rule, end, None) for rule in rules for end in ("ge", "le")}
 
 
 def _points(axes: Axes, keys: Keys) -> Iterator[tuple[dict[str, Any], dict[str, Keys]]]:

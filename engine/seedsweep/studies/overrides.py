@@ -47,7 +47,7 @@ def split_assignment(assignment: str, option: str) -> tuple[str, Any]:
         raise UserError(f"{option}: write KEY=VALUE, such as seeds=100.")
     try:
         return target.strip(), parse(text)
-    except (YAMLError, ValueError, TypeError):
+    except (YAMLError, RecursionError, ValueError, TypeError):
         raise UserError(f"{option}: the value is not valid YAML.") from None
 
 

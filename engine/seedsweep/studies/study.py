@@ -1,5 +1,6 @@
 """The study file, read and checked."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,8 +12,9 @@ from seedsweep import registry
 from seedsweep.devices import CPU
 from seedsweep.errors import UserError, did_you_mean, listing, unknown
 from seedsweep.interface import TUNING, Policy, Workload, World
+from seedsweep.planning.files import texts_in
 from seedsweep.shipped import shipped_studies
-from seedsweep.studies.classes import forget_classes
+from seedsweep.studies.classes import forget_classes, is_path
 from seedsweep.studies.document import Document, Place, plain
 from seedsweep.studies.entries import Entry, read_entries, require_key
 from seedsweep.studies.overrides import override
@@ -62,6 +64,7 @@ class Study:
     written: dict[str, Any]  # as the file and the command line gave it
     folder: Path  # what its paths are relative to
     device: str = CPU  # for the cells that can run on it
+    untried: frozenset[str] = frozenset()  # families of policies that a trial would never end for
 
     def resolved(self) -> dict[str, Any]:
         return {
@@ -82,7 +85,15 @@ def load_study(
     assignments: Sequence[str] = (),
     seeds: int | None = None,
 ) -> Study:
-    """Reads a file or a shipped study, changed by the command line's `--set` and `--seeds`."""
+    return read_study(open_study(source, assignments, seeds))
+
+
+def open_study(
+    source: str | Path | Mapping[str, Any],
+    assignments: Sequence[str] = (),
+    seeds: int | None = None,
+) -> Document:
+    """A file or a shipped study, changed by the command line's `--set` and `--seeds`."""
     document = (
         Document(plain(source), "study") if isinstance(source, Mapping) else _open(str(source))
     )
@@ -90,7 +101,17 @@ def load_study(
         override(document, assignment)
     if seeds is not None:
         override(document, f"seeds={seeds}", f"--seeds {seeds}")
-    return read_study(document)
+    return document
+
+
+def names_users_code(values: Mapping[str, Any]) -> bool:
+    """By a kind, or by a world's parameter such as `id: mine:Shop-v0`. It imports nothing."""
+    policies = values.get("policies")
+    entries = [values.get("world"), *(policies if isinstance(policies, list) else [policies])]
+    kinds = [str(each.get("kind") if isinstance(each, dict) else each) for each in entries]
+    return any(is_path(kind) or kind.lower() in registry.plug_ins() for kind in kinds) or any(
+        re.fullmatch(r"[\w.-]+:[\w./-]+", text) for text in texts_in(values.get("world"))
+    )
 
 
 def read_study(document: Document) -> Study:

@@ -2,7 +2,7 @@ from collections import Counter
 
 from seedsweep.execution.queue import Queue
 from seedsweep.execution.retries import Retries
-from seedsweep.execution.shard import Failed, Lost, Shard
+from seedsweep.execution.shard import Failed, Lost, Shard, Stalled
 from seedsweep.interface import Cell, Policy
 
 GOOD, BAD = (Cell("w", "raw", name, Policy()) for name in ("good", "bad"))
@@ -38,3 +38,20 @@ def test_a_cell_that_only_fails_or_fails_too_often_is_given_up():
         failures, done, _ = sweep(is_bad, Failed("no"))
         assert [failure.ends_cell for failure in failures] == [False] * (count - 1) + [True]
         assert done[GOOD] == 1000
+
+
+def test_a_stalled_replica_goes_last_once_and_its_cell_is_given_up_only_without_hope():
+    running, stuck = Shard((BAD,), range(5)), Shard((BAD,), range(2, 3))
+    queue = Queue([Shard((BAD,), range(5, 9)), Shard((GOOD,), range(9))])
+    retries = Retries(queue, set())
+    assert retries.note_stall(running, Stalled(stuck, 30, "", False))
+    order = [(shard.cells[0].policy, *shard.seeds) for shard in queue]
+    assert order[0][0] == "good"
+    assert order[1:] == [("bad", 5, 6, 7, 8), ("bad", 0, 1), ("bad", 3, 4), ("bad", 2)]
+
+    queue.by_device["cpu"].pop()
+    assert not retries.note_stall(stuck, Stalled(stuck, 30, "", False))
+    assert (list(retries.stalls), retries.failures) == ([stuck], [])
+    assert retries.note_stall(stuck, Stalled(stuck, 600, "", True))
+    assert [(failure.seed, failure.ends_cell) for failure in retries.failures] == [(2, True)]
+    assert ([shard.cells for shard in queue], retries.stalls) == ([(GOOD,)], {})

@@ -54,8 +54,8 @@ def test_a_worker_runs_the_text_that_was_fingerprinted_whatever_becomes_of_the_f
     Path("tools").rename("gone")
     modules = {name: tuple(source) for name, source in found.users_own().items()}
     code = f"""
-from seedsweep.execution.worker import set_up
-set_up({{}}, {modules})
+from seedsweep.execution.modules import install
+install({modules}, {{}}, [])
 import mine
 print(mine.choose())
 """

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from seedsweep.errors import UserError
-from seedsweep.planning.plan import make_plan, require_memory
+from seedsweep.planning.plan import make_plan
 from seedsweep.shipped import shipped_studies
 from seedsweep.storage.manifest import describe
 from seedsweep.studies.study import load_study
@@ -99,6 +99,8 @@ def test_values_mean_what_the_user_meant():
         ("rounds", "ronds", 2, "Did you mean 'rounds'"),
         ("100", "0", 2, "rounds should be greater than or equal to 1, not 0"),
         ("100", "1.5", 2, "rounds should be a valid integer, not 1.5"),
+        ("100", "[5, 6]", 2, "rounds is one number. .* once for each"),
+        ("routes", "{kind: routes, switch_every: 1e23}", 1, "switch_every should be less than"),
         ("100", "true", 2, "rounds should be a valid integer"),
         ("seeds: 4", "seeds: 1e9", 3, "less than or equal to 1000000"),
         ("seeds: 4", "rounds: 4", 3, 'duplicate key "rounds"'),
@@ -129,7 +131,20 @@ def test_a_mistake_is_named_with_its_line(written, mistake, line, message):
         make_plan(load(STUDY.replace(written, mistake, 1)))
 
 
-@pytest.mark.parametrize("content", ["", "- a list", b"\xff\x00\x01", "a: 2024-13-45", "#" * 2**21])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "",
+        "- a list",
+        b"\xff\x00\x01",
+        "a: 2024-13-45",
+        "#" * 2**21,
+        "a: " + "[" * 2000 + "]" * 2000,
+        "world: &a [*a]",
+        "world: &a [*a, *a, *a]",
+    ],
+    ids=lambda text: text[:20],
+)
 def test_a_file_that_is_no_study_is_refused_by_name(content):
     with pytest.raises(UserError, match=r"^study\.yaml"):
         load(content)
@@ -197,11 +212,6 @@ def test_a_path_is_relative_to_where_it_was_written(tmp_path):
 def test_a_study_past_a_limit_is_refused_with_the_limit(assignments, message):
     with pytest.raises(UserError, match=message):
         make_plan(load(STUDY, *assignments))
-
-
-def test_more_workers_than_memory_holds_are_refused():
-    with pytest.raises(UserError, match="Use --workers"):
-        require_memory(make_plan(load()), workers=1_000_000)
 
 
 def test_a_fingerprint_changes_with_what_decides_the_result_and_nothing_else():

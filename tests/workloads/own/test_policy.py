@@ -1,4 +1,3 @@
-import importlib
 import pickle
 import random
 import subprocess
@@ -17,7 +16,6 @@ from seedsweep.errors import UserError
 from seedsweep.execution.shard import Shard
 from seedsweep.replay import replay_replica
 from seedsweep.storage.folder import Folder
-from seedsweep.studies.classes import forget_classes
 
 CODE = """
 import random
@@ -188,7 +186,7 @@ def test_learn_is_told_what_followed_if_it_asks(mine):
     [
         ("Unseeded", "repeats itself .* part ways in round"),
         ("Hasty", "late feedback in batches: AssertionError .round 10.\n.*mine.py"),
-        ("Counting", "Counting can't be compiled. .* only in place"),
+        ("Counting", "Counting.learn can't be compiled. It assigns to self.epsilon"),
         ("Rounding", "Rounding.choose returns float64"),
         ("Wrong", "Wrong.choose returned None. It should return an arm from 0 to 3"),
     ],
@@ -310,10 +308,3 @@ def test_pytorch_is_seeded_even_if_it_is_imported_late(mine):
 
 def test_a_slow_policy_is_known_to_be_slow(mine):
     assert plan_of(**STUDY, policies=[mine("Slow")]).seconds >= 2 * 200 * 0.01
-
-
-def test_a_class_can_be_given_again_after_its_module_was_read_anew(mine, monkeypatch, tmp_path):
-    monkeypatch.syspath_prepend(tmp_path)
-    forget_classes()
-    means = importlib.import_module("mine").Means
-    assert seedsweep.check(means) is seedsweep.check(means) is None

@@ -105,3 +105,22 @@ def test_a_model_that_spoils_its_data_affects_no_other(tmp_path):
     beside = simulate(**study, policies=[f"{tmp_path}/vandal.py:Vandal", *others])["replicas"]
     alone = simulate(**study, policies=others)["replicas"]
     assert_frame_equal(beside.filter(pl.col("policy") != "Vandal"), alone, check_exact=True)
+
+
+def test_check_holds_a_recommender_to_its_contract():
+    Path("mine.py").write_text(
+        "import numpy as np, time\n"
+        "from seedsweep_workloads.recommenders.popular import Popular\n"
+        "class Model:\n"
+        "    def __init__(self, scores): self.scores, self.train = scores, list\n"
+        "class Short(Popular):\n"
+        "    def start(self, task): return Model(lambda users: np.ones(3))\n"
+        "class Clock(Popular):\n"
+        "    def start(self, task):\n"
+        "        return Model(lambda users: np.full(task.training.shape, time.time()))\n"
+    )
+    for kind in "ease", "itemknn":
+        seedsweep.check(kind)
+    for name, problem in ("Short", r"shape \(3,\)"), ("Clock", "repeats itself"):
+        with pytest.raises(seedsweep.UserError, match=problem):
+            seedsweep.check(f"mine.py:{name}")

@@ -27,6 +27,7 @@ from seedsweep_workloads.online.one_step import OneStepEnvironment, Production
 from seedsweep_workloads.online.rewards import RewardRange
 
 MAX_ARMS = 1_000
+_NEVER = 10**18  # rounds. More would overflow
 
 
 class Online(Workload):
@@ -150,8 +151,8 @@ class OnlineWorld(World):
 class LateWorld(OnlineWorld):
     """A one-step world, whose feedback may come late and be learnt in batches."""
 
-    delay: Whole = Field(default=0, ge=0)
-    update_every: Whole = Field(default=1, ge=1)
+    delay: Whole = Field(default=0, ge=0, le=_NEVER)
+    update_every: Whole = Field(default=1, ge=1, le=_NEVER)
 
     @property
     def production(self) -> Production:
@@ -161,8 +162,8 @@ class LateWorld(OnlineWorld):
 class OneStepWorld(LateWorld):
     """One that knows every arm's reward, and so can also move them among the arms."""
 
-    switch_every: Whole | None = Field(default=None, ge=1)
-    drift_over: Whole | None = Field(default=None, ge=1)
+    switch_every: Whole | None = Field(default=None, ge=1, le=_NEVER)
+    drift_over: Whole | None = Field(default=None, ge=1, le=_NEVER)
 
     @property
     def production(self) -> Production:

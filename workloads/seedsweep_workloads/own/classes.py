@@ -3,7 +3,6 @@
 import copy
 import hashlib
 import inspect
-import tempfile
 from collections.abc import Collection, Sequence
 from functools import cache
 from pathlib import Path
@@ -14,16 +13,18 @@ from pydantic import PrivateAttr, create_model, model_validator
 from seedsweep.interface import (
     Kind,
     Named,
+    Sources,
     UserError,
     listing,
     named_files,
     named_modules,
     nearest,
+    temporary_folder,
     texts_in,
 )
 from seedsweep_workloads.own.arguments import SUPPLIED, arguments, field_for
 from seedsweep_workloads.own.code import Code, Import
-from seedsweep_workloads.own.opened import Opened, UsedFiles
+from seedsweep_workloads.own.opened import Opened, UsedFiles, mentioned_files
 
 T = TypeVar("T", bound="Own")
 
@@ -85,6 +86,12 @@ class Own(Kind):
         ]
         opened |= self._code.latest().opened
         return opened.inputs(named_files(texts, [folder]), known=self.inputs())
+
+    def files_mentioned(self) -> UsedFiles:
+        """For code that couldn't be watched: with any file that its text names."""
+        (sources := Sources()).facts(*self._code.roots)
+        mentioned = filter(Path.is_file, mentioned_files(sources.users_own().values(), ("",)))
+        return self.files_used(Opened(set(mentioned)))._replace(read=())  # it may write to them
 
     def instance(self, code: Import, **supplied: Any) -> Any:
         """While `code` is running. Its arguments are copies, which it is free to change."""
@@ -166,11 +173,6 @@ def _on_disk(path: Path, data: bytes) -> Path:
 
 @cache
 def _copy(path: Path, data: bytes) -> Path:
-    copied = Path(tempfile.mkdtemp(dir=_copies().name), path.name)
+    copied = temporary_folder() / path.name
     copied.write_bytes(data)
     return copied
-
-
-@cache
-def _copies() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="seedsweep-files-")

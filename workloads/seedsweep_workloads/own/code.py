@@ -6,7 +6,6 @@ another for as long as none changes anything in it, and is otherwise made again.
 
 import gc
 import sys
-import tempfile
 import uuid
 import warnings
 from collections.abc import Iterator, Sequence
@@ -18,9 +17,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Self
 
-from seedsweep.interface import PREPARATION, Sources, UserError, failure_of
+from seedsweep.interface import PREPARATION, Sources, UserError, failure_of, temporary_folder
 from seedsweep_workloads.compiling import numba_setting
-from seedsweep_workloads.own.opened import mentioned_files, watching
+from seedsweep_workloads.own.opened import mentioned_files, unseen_suffixes, watching
 from seedsweep_workloads.own.quiet import muted, same_handlers
 from seedsweep_workloads.own.seeding import (
     number_for,
@@ -60,7 +59,9 @@ class Code:
     ) -> Self:
         facts = (sources := Sources()).facts(*roots, *named)
         modules = frozenset(m for m in sources.pure_python() if m.partition(".")[0] not in _SHARED)
-        mentioned = tuple(mentioned_files(sources.users_own().values(), "polars" in facts))
+        mentioned = tuple(
+            mentioned_files(sources.users_own().values(), unseen_suffixes("polars" in facts))
+        )
         uses = "torch" in facts, is_compiled or "numba" in facts
         return cls(role, tuple(roots), tuple(named), modules, mentioned, *uses, uuid.uuid4().hex)
 
@@ -133,7 +134,7 @@ class Import:
             numba_setting("BOUNDSCHECK", True),
             # Numba's usual cache would miss an edit to a function that is called from another file.
             numba_setting(
-                "CACHE_DIR", _cache_folder(self._code.token).name if self._code.uses_numba else ""
+                "CACHE_DIR", _cache_folder(self._code.token) if self._code.uses_numba else ""
             ),
         ):
             own = "compiled code" if purpose == "policy" else f"compiled {purpose}"
@@ -166,5 +167,5 @@ class Import:
 
 
 @cache
-def _cache_folder(token: str) -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="seedsweep-compiled-")
+def _cache_folder(token: str) -> str:
+    return str(temporary_folder())

@@ -15,6 +15,7 @@ from seedsweep_workloads.arrays import Floats
 from seedsweep_workloads.compiling import users_compilable
 from seedsweep_workloads.online.policy import Kernel
 from seedsweep_workloads.own.methods import extras
+from seedsweep_workloads.own.rules import broken_rule
 
 _COMPILABLE = (int, float, tuple, np.ndarray, np.generic, np.random.Generator)
 _CONTEXT = numba.float64[::1]
@@ -36,7 +37,10 @@ def kernel_of(own: Any, most_rewards: int, looks_ahead: bool) -> Kernel:
     every = ChainMap(vars(own), *shared)
     attributes = {k: v for k, v in every.items() if isinstance(v, _COMPILABLE) and k[0] != "_"}
     state = _state_type(*attributes)(**attributes)
-    functions = _functions(target, numba.typeof(state), looks_ahead)
+    try:
+        functions = _functions(target, numba.typeof(state), looks_ahead)
+    except _RefusedError as refused:
+        raise TypeError(broken_rule(own, refused.args[0], attributes, refused.args[1])) from None
     return Kernel((state, np.array([most_rewards])), *functions)
 
 
@@ -63,14 +67,8 @@ def _functions(
     """For `self` of the Numba type `state`. They take it with the rewards that it may yet learn."""
     named = extras(target, "learn")
     told = _CONTEXT, numba.int64, numba.float64, *(_EXTRAS[name] for name in named)
-    try:
-        own_choose = numba.njit((state, _CONTEXT), boundscheck=True)(target.choose)
-        own_learn = numba.njit((state, *told), boundscheck=True)(target.learn)
-    except (numba.core.errors.NumbaError, NotImplementedError) as error:
-        raise TypeError(
-            f"{target.__name__} can't be compiled. Its methods may use numbers, NumPy arrays and "
-            f"numba.njit functions, and may change its arrays only in place.\nNumba says: {error}"
-        ) from None
+    own_choose = _compile(target, "choose", state, _CONTEXT)
+    own_learn = _compile(target, "learn", state, *told)
 
     answer = own_choose.nopython_signatures[0].return_type
     if not isinstance(getattr(answer, "types", [answer])[0], numba.types.Integer):
@@ -106,6 +104,17 @@ def _functions(
         learn(state, x, arm, reward, chance, x, True, False)
 
     return users_compilable(choose), learn if looks_ahead else learn_whole_episode
+
+
+class _RefusedError(Exception):
+    """Holds the name of a method, and Numba's error."""
+
+
+def _compile(target: Any, method: str, *types: Any) -> Any:
+    try:
+        return numba.njit(types, boundscheck=True)(getattr(target, method))
+    except Exception as error:  # Numba's have no common base
+        raise _RefusedError(method, error) from None
 
 
 def _picker(places: Sequence[int]) -> Any:

@@ -59,9 +59,15 @@ class Opened:
         return UsedFiles(digests, [path for path in read if str(path) in digests])
 
 
-def mentioned_files(sources: Iterable[tuple[str, bytes]], uses_polars: bool) -> Iterator[Path]:
-    """Those that the code's text names, in formats that compiled libraries open unseen."""
-    suffixes = (*_READ_UNSEEN, ".csv", ".tsv") if uses_polars else _READ_UNSEEN
+def unseen_suffixes(uses_polars: bool) -> tuple[str, ...]:
+    """Of the formats that compiled libraries open."""
+    return (*_READ_UNSEEN, ".csv", ".tsv") if uses_polars else _READ_UNSEEN
+
+
+def mentioned_files(
+    sources: Iterable[tuple[str, bytes]], suffixes: tuple[str, ...]
+) -> Iterator[Path]:
+    """Those that the code's text names."""
     for path, text in sources:
         with suppress(SyntaxError):
             nodes = ast.walk(ast.parse(text))
@@ -92,13 +98,11 @@ def _note(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "pickle.find_class":
         for opened in _watchers:
             opened.unpickled.add(arguments[0])
-    elif (
-        event in ("open", "ctypes.dlopen")
-        and isinstance(arguments[0], str | bytes | Path)
-        and sys._getframe(1).f_globals.get("__name__") not in _READ_CODE
-    ):
-        is_written = event == "open" and arguments[2] & (os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
+    elif event in ("open", "ctypes.dlopen") and isinstance(arguments[0], str | bytes | Path):
         path = Path(os.path.normpath(Path.cwd() / os.fsdecode(arguments[0])))
+        if path.suffix == ".py" and sys._getframe(1).f_globals.get("__name__") in _READ_CODE:
+            return
+        is_written = event == "open" and arguments[2] & (os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
         for opened in _watchers:
             (opened.written if is_written else opened.read).add(path)
 

@@ -76,6 +76,9 @@ class _OwnPolicy(Own, OnlinePolicy):
                 columns=list(problem.columns),
             )
 
+    def untried(self) -> Trial:
+        return Trial(files=self.files_mentioned())
+
     def _refusal(self, evidence: str) -> UserError:
         return UserError(trial.unrepeatable(self.target.__name__, evidence), "kind")
 

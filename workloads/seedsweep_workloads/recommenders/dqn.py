@@ -19,7 +19,7 @@ class DQN(Hybrid):
     double: Flag = True
     target_every: Whole = Field(default=1_000, ge=1)
     train_every: Whole = Field(default=4, ge=1)
-    buffer_size: Whole = Field(default=10_000, ge=1)
+    buffer_size: Whole = Field(default=10_000, ge=1, le=10**18)
     episode_batch_size: Whole = Field(default=64, ge=1)
     episode_learning_rate: float = Field(default=1e-4, gt=0)
 
