@@ -38,7 +38,9 @@ benchmarks: install
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/memory.py
 	$(BIN)/python benchmarks/ranking.py
+	$(BIN)/python benchmarks/readers.py
 	$(BIN)/python benchmarks/sweeps.py
+	$(BIN)/python benchmarks/checksums.py
 	$(BIN)/python benchmarks/intervals.py
 	$(BIN)/python benchmarks/logs.py
 	$(BIN)/python benchmarks/vectors.py

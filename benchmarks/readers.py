@@ -2,8 +2,8 @@
 
     python benchmarks/readers.py [ratings] [table] [reviews] [--release FOLDER]
 
-Each file is timed at its size and at a tenth of it, in a process of its own. With `--release`, a
-checkout of another version reads the table too.
+Each file is timed at its size and at a tenth of it, in a process of its own, and the quickest of
+three counts. With `--release`, a checkout of another version reads the table too.
 """
 
 import argparse
@@ -20,6 +20,7 @@ import numpy as np
 import polars as pl
 
 _CHUNK = 1_000_000
+_TRIES = 3
 _MEASURED = """
 import json, re, sys, time
 import pandas, pyarrow.csv, pyarrow.json, sklearn.feature_extraction.text
@@ -54,7 +55,8 @@ class Cost(NamedTuple):
 def measured(reader: str, world: dict[str, Any], release: Path | None = None) -> Cost:
     paths = {"PYTHONPATH": f"{release}/engine:{release}/workloads"} if release else {}
     command = [sys.executable, "-c", _MEASURED, reader, json.dumps(world)]
-    return Cost(*map(float, subprocess.check_output(command, env=os.environ | paths).split()))
+    outputs = (subprocess.check_output(command, env=os.environ | paths) for _ in range(_TRIES))
+    return min(Cost(*map(float, output.split())) for output in outputs)
 
 
 def ratings(rows: int, rng: np.random.Generator) -> Iterator[pl.DataFrame]:
