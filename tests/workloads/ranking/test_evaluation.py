@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from sklearn.metrics import ndcg_score
 
-from harness import feedback_of
+from harness import feedback_of, ranking_of
 from seedsweep_workloads.ranking.evaluation import Evaluation
 from seedsweep_workloads.ranking.top import by_scores
 
@@ -103,3 +103,9 @@ def test_constant_scores_are_reported_as_a_collapse(scores, history, collapsed):
 def test_a_score_that_is_not_finite_is_an_error(value):
     with pytest.raises(FloatingPointError, match="not finite"):
         evaluate([[0, value, 1]], [[0, 0, 0]], [[5, 0, 0]])
+
+
+def test_the_perfect_row_has_the_reference_figures_on_movielens(real_data):
+    experiment = ranking_of({"kind": "ratings", "path": real_data / "movielens/ratings.csv"})
+    expected = {"ndcg@10": 1, "precision@10": 0.703, "recall@10": 0.778}
+    assert experiment.about.references[0].values["raw"] == pytest.approx(expected, abs=0.02)

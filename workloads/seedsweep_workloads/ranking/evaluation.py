@@ -31,6 +31,16 @@ def metrics(k: int) -> Sequence[Metric]:
     )
 
 
+def perfect(relevant: Integers, k: int) -> dict[str, float]:
+    """The scores of lists with every relevant test item first. Each user has that many."""
+    hits = np.minimum(relevant, k)
+    return {
+        f"ndcg@{k}": 1.0,
+        f"precision@{k}": float(hits.mean() / k),
+        f"recall@{k}": float((hits / relevant).mean()),
+    }
+
+
 class Lists(NamedTuple):
     users: Integers
     top: Top
@@ -90,9 +100,6 @@ class Evaluation:
             return None
         hits = np.concatenate([lists.hits for lists in self.lists(rank)])
         return float(self.quality(hits)[f"ndcg@{self._k}"])
-
-    def perfect(self) -> dict[str, float]:
-        return self.quality(np.arange(self._k) < row_sizes(self._relevant)[self.users, None])
 
     def report(self, hits: Booleans, is_flat: Booleans) -> dict[str, float]:
         """Every metric. A user with no history can't be told apart, so shows no collapse."""

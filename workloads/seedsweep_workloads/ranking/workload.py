@@ -18,9 +18,10 @@ from seedsweep.interface import (
     Workload,
     World,
     count,
+    stream,
 )
-from seedsweep_workloads.arrays import Booleans
-from seedsweep_workloads.ranking.evaluation import Evaluation, metrics
+from seedsweep_workloads.arrays import Booleans, Integers
+from seedsweep_workloads.ranking.evaluation import metrics, perfect
 from seedsweep_workloads.ranking.experiment import RankingExperiment
 from seedsweep_workloads.ranking.feedback import Feedback
 from seedsweep_workloads.ranking.model import Shape
@@ -79,7 +80,7 @@ class Ranking(Workload):
             k=self.k,
             about=about,
         )
-        _describe(experiment)
+        _describe(experiment, relevant_counts)
         return experiment
 
 
@@ -133,7 +134,7 @@ def _vectors(ratings: Ratings, terms: int, about: About) -> Sparse | None:
     return vectors
 
 
-def _describe(experiment: RankingExperiment) -> None:
+def _describe(experiment: RankingExperiment, relevant_counts: Integers) -> None:
     about, share = experiment.about, f"{100 * experiment.test_share:g}%"
     part = f"a random {share}" if experiment.shuffled else f"the latest {share}"
     about.notes.append(f"Lists of {experiment.k}, tested on {part} of the ratings")
@@ -152,7 +153,11 @@ def _describe(experiment: RankingExperiment) -> None:
     about.details |= {
         name: getattr(experiment.shape, name) for name in ("users", "items", "ratings", "terms")
     }
-    sample = Evaluation(*experiment.split(PREPARATION), experiment.k, PREPARATION)
-    if len(sample.users):
+    if experiment.shuffled:  # only each user's count matters, which is far quicker to draw
+        tested = stream(PREPARATION, "split").binomial(relevant_counts, experiment.test_share)
+    else:
+        tested = row_sizes(experiment.split(PREPARATION)[1].relevant)
+    if tested.any():
         meaning = "every relevant test item first" + ", on a split of its own" * experiment.shuffled
-        about.references.append(Reference("perfect", f"{meaning}.", {"raw": sample.perfect()}))
+        values = {"raw": perfect(tested[tested > 0], experiment.k)}
+        about.references.append(Reference("perfect", f"{meaning}.", values))

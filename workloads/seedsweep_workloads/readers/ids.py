@@ -5,15 +5,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from seedsweep_workloads.arrays import Integers
 from seedsweep_workloads.readers.sheet import Sheet
 
 
 class Ids(NamedTuple):
     names: pd.Index  # as the file spells them
     keys: pd.Index  # sorted, and the same in any file that has the id
-    codes: Integers  # each row's index into them
+    codes: NDArray[np.int32]  # each row's index into them
 
 
 def read_ids(sheet: Sheet, column: int, case_sensitive: bool | None, may_be_rounded: bool) -> Ids:
@@ -34,7 +34,7 @@ def read_ids(sheet: Sheet, column: int, case_sensitive: bool | None, may_be_roun
             f"{{cell}} and {first!r} differ only in letter case. Add 'case_sensitive: false' if "
             "they are one id, or true if they are two.",
         )
-    return Ids(names[firsts], keys, merged.astype(np.int64)[text.codes])
+    return Ids(names[firsts], keys, merged.astype(np.int32)[text.codes])
 
 
 def refuse_rounded(sheet: Sheet, column: int) -> None:

@@ -10,7 +10,7 @@ from seedsweep.interface import UserError, count
 from seedsweep_workloads.arrays import Booleans, Floats, Integers
 from seedsweep_workloads.ranking.ratings import Ratings
 from seedsweep_workloads.readers.files import read_sheet
-from seedsweep_workloads.readers.ids import read_ids
+from seedsweep_workloads.readers.ids import Ids, read_ids
 from seedsweep_workloads.readers.items import read_texts
 from seedsweep_workloads.readers.numbers import has_no_number, read_numbers
 from seedsweep_workloads.readers.roles import USUAL_NAMES, find_column, lacking
@@ -54,7 +54,7 @@ def read_ratings(world: "RatingsFile") -> tuple[Ratings, list[str]]:
     )
     sheet.discard(columns["user"], columns["item"])
     values = None if world.implicit else _values(sheet, columns["rating"], world.decimal)
-    rows, is_repeat = _by_pair(users.codes, items.codes)
+    rows, is_repeat = _by_pair(users, items)
     times = None
     if "time" in columns and (is_repeat.any() or "time" in needed):
         times = read_times(sheet, columns["time"], world.time_format, world.decimal)
@@ -70,8 +70,8 @@ def read_ratings(world: "RatingsFile") -> tuple[Ratings, list[str]]:
     ratings = Ratings(
         pa.array(users.names, pa.large_string()),
         pa.array(items.names, pa.large_string()),
-        users.codes[rows],
-        items.codes[rows],
+        users.codes[rows].astype(np.int64),
+        items.codes[rows].astype(np.int64),
         None if values is None else values[rows],
         times[rows] if times is not None and "time" in needed else None,
         read_texts(world, items, sheet.names[columns["item"]], notes),
@@ -160,9 +160,9 @@ def _values(sheet: Sheet, column: int, decimal: str | None) -> Floats:
     return numbers[column].values
 
 
-def _by_pair(users: Integers, items: Integers) -> tuple[Integers, Booleans]:
+def _by_pair(users: Ids, items: Ids) -> tuple[Integers, Booleans]:
     """The rows in the order of user and item, and which of them repeat the one before."""
-    pairs = users * (items.max() + 1) + items
+    pairs = users.codes * np.int64(len(items.keys)) + items.codes
     rows = np.argsort(pairs)
     pairs = pairs[rows]
     return rows, np.append(False, pairs[1:] == pairs[:-1])
