@@ -30,8 +30,10 @@ from seedsweep.studies.frames import Frame
 from seedsweep.studies.study import load_study
 from seedsweep_workloads.readers import files, opening
 from seedsweep_workloads.readers.files import read_sheet
+from seedsweep_workloads.readers.labelled import read_labelled
 from seedsweep_workloads.readers.options import TableFile
 from seedsweep_workloads.readers.sheet import as_text
+from seedsweep_workloads.worlds.table import Table
 
 
 def delimited(path, frame, **options):
@@ -199,7 +201,7 @@ def test_a_json_key_may_come_late_and_change_its_type(monkeypatch):
     monkeypatch.setattr(opening, "BLOCK", 2000)
     records = [{"id": 1}] * 400 + [{"id": 2**64 - 1, "day": "2024-01-02"}, {"id": "x", "day": 3.5}]
     Path("t.jsonl").write_text("\n".join(map(json.dumps, records)))
-    for wanted in None, ["id", "day"]:
+    for wanted in None, ["id", "Day"]:
         sheet = read_sheet(TableFile(path="t.jsonl"), [], wanted)
         assert sheet.cells[0].to_pylist()[-3:] == ["1", str(2**64 - 1), "x"]
         assert sheet.cells[1].to_pylist() == [""] * 400 + ["2024-01-02", "3.5"]
@@ -296,3 +298,64 @@ def test_a_frame_is_refused_where_a_file_is_no_table():
     )
     with pytest.raises(UserError, match="data can't be a frame"):
         load_study({"world": "linear", "policies": [{"kind": "mine.py:Mine", "data": trips()}]})
+
+
+def columns_of(source, **options):
+    """Each column of the context: its numbers, or its levels."""
+    table = Table(
+        path=source if isinstance(source, str) else Frame.of(source), label="y", **options
+    )
+    columns = read_labelled(table, "label", "y").columns
+    return {name: list(levels or values) for name, (values, levels) in columns.items()}
+
+
+def test_a_tab_at_a_lines_end_does_not_let_quotation_marks_swallow_rows():
+    Path("t.tsv").write_text('a\tb\ty\n1\t"Weird\t0\n2\tx\t1\n3\t12"\t0\n4\tx\t1\t\n')
+    assert columns_of("t.tsv")["a"] == [1, 2, 3, 4]
+
+
+def test_quotation_marks_that_are_escaped_by_a_backslash():
+    Path("t.csv").write_text('"a";"y"\n"The \\"Myth\\"; I";"0"\n"B";"1"\n')
+    assert columns_of("t.csv")["a"] == ["B", 'The "Myth"; I']
+
+
+@pytest.mark.parametrize("name", ["t.xlsx", "t.jsonl", "t.parquet"])
+def test_typed_numbers_are_untouched_by_a_decimal_comma_beside_them(name):
+    WRITERS[name](name, pd.DataFrame({"a": ["0,5", "1,5"], "b": [1.125, 2.375], "y": [0, 1]}))
+    for options in {}, {"decimal": ","}:
+        assert columns_of(name, **options) == {"a": [0.5, 1.5], "b": [1.125, 2.375]}
+
+
+def test_a_frames_unusual_columns_keep_their_meaning():
+    frame = pd.DataFrame(
+        {
+            "list": [[1, 200], [3, None]],
+            "bytes": [b"1.5", b"2"],
+            "bins": pd.cut([1, 9], [0, 5, 10]),
+            "codes": pd.Categorical([7, 8]),
+            "sparse": pd.arrays.SparseArray([0.0, 2.0]),
+            "mixed": [1, "x"],
+            "month": pd.period_range("2024-01", periods=2, freq="M"),
+            "y": [0, 1],
+        }
+    )
+    assert columns_of(frame.set_index("codes", drop=False)) == {
+        "list": ["3", "'1\\n200'"],
+        "bytes": [1.5, 2],
+        "bins": ["(0, 5]", "(5, 10]"],
+        "codes": ["7", "8"],
+        "sparse": [0, 2],
+        "mixed": ["1", "x"],
+        "month": ["2024-01", "2024-02"],
+    }
+
+
+@pytest.mark.parametrize("inside", ["|", "::"])
+def test_bars_within_cells_are_not_taken_for_the_separator(inside):
+    Path("t.csv").write_text(f"A{inside}B,1,0\nC{inside}D,2,1\n")
+    assert len(read_sheet(TableFile(path="t.csv", header=False), []).names) == 3
+
+
+def test_a_first_row_with_one_value_is_no_title():
+    Path("t.csv").write_text(",1\n2,0\n")
+    assert read_sheet(TableFile(path="t.csv", header=False), []).rows == 2

@@ -7,7 +7,8 @@ import pytest
 
 from seedsweep.errors import UserError
 from seedsweep_workloads.features import Category, encode
-from seedsweep_workloads.readers import delimited, files, opening
+from seedsweep_workloads.readers import files, opening
+from seedsweep_workloads.readers.formats import delimited
 from seedsweep_workloads.readers.labelled import read_labelled
 from seedsweep_workloads.worlds.table import Table
 

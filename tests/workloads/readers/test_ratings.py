@@ -314,6 +314,15 @@ def test_without_a_header_the_time_is_never_taken_from_the_ratings():
         load("1,1,5\n1,2,4\n", header=False, implicit=True)
 
 
+def test_without_a_header_a_time_is_found_by_its_look():
+    taobao = load("1,2268318,2520377,pv,1511544070\n", header=False, implicit=True)
+    assert taobao.ratings.time.tolist() == [1511544070]
+    yoochoose = "1,1970-01-02T00:00:00Z,214536502,0\n"
+    with pytest.raises(UserError, match="Give their positions"):
+        load(yoochoose, header=False, implicit=True)
+    assert load(yoochoose, header=False, implicit=True, item=3).ratings.time.tolist() == [86_400]
+
+
 def test_amazons_headerless_order_must_be_stated():
     content = "B00004U9V2,A1Q6MUU0B2ZDQG,2,1276560000\n0143026860,A3HO2SQDCZIE9S,5,1262822400\n"
     with pytest.raises(UserError, match="'user: 2, item: 1'"):
@@ -364,6 +373,8 @@ def test_rounded_ids_are_refused_unless_the_study_accepts_them(name, ids):
         ("1700000000000000", "1700000001000", "finer unit", "unix"),
         ("31102019", "01112019", "time_format: '%d%m%Y'", "%d%m%Y"),
         ("12312019", "1012020", "time_format: '%m%d%Y'", "%m%d%Y"),
+        ("12.2019", "01.2020", "time_format: '%m.%Y'", "%m.%Y"),
+        ("311020191030", "011120190900", "time_format: '%d%m%Y%H%M'", "%d%m%Y%H%M"),
         ("20191031", "20191101", None, None),
         ("11/13/2019 11:00:00 PM", "11/14/2019 12:30:00 AM", None, None),
         ("13/11/2019 12:10 pm", "13/11/2019 1:05 pm", None, None),
@@ -371,9 +382,9 @@ def test_rounded_ids_are_refused_unless_the_study_accepts_them(name, ids):
 )
 def test_times_are_in_order_or_the_setting_is_named(earlier, later, message, time_format):
     content = f"user,item,rating,time\na,x,5,{earlier}\nb,x,5,{later}\n"
-    if message:
+    for unknown in ("", "c,x,5,0\n") if message else ():
         with pytest.raises(UserError, match=message):
-            load(content)
+            load(content + unknown)
     first, second = load(content, time_format=time_format).ratings.time
     assert first < second
 

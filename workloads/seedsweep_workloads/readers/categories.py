@@ -22,7 +22,7 @@ def level_key(text: str, case_sensitive: bool) -> str:
         if case_sensitive
         else re.sub(r"(?<=\w)\.$", "", normalised(text).casefold())
     )
-    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", key)
+    return re.sub(r"^\+?(-?\d+)([.,]0{1,2})?$", r"\1", key)
 
 
 def read_levels(cells: Text, case_sensitive: bool) -> Levels:

@@ -8,12 +8,16 @@ from contextlib import contextmanager
 import pyarrow as pa
 
 from seedsweep.interface import UserError
-from seedsweep_workloads.readers import formats
-from seedsweep_workloads.readers.delimited import read_delimited
-from seedsweep_workloads.readers.json_lines import read_json_lines
+from seedsweep_workloads.readers.formats.arff import read_arff
+from seedsweep_workloads.readers.formats.delimited import read_delimited
+from seedsweep_workloads.readers.formats.json_lines import read_json_lines
+from seedsweep_workloads.readers.formats.libsvm import read_libsvm
+from seedsweep_workloads.readers.formats.movielens import is_movielens, read_movielens
+from seedsweep_workloads.readers.formats.parquet import read_parquet
+from seedsweep_workloads.readers.formats.workbook import read_workbook
 from seedsweep_workloads.readers.opening import Source, opened
 from seedsweep_workloads.readers.options import TableFile
-from seedsweep_workloads.readers.sheet import Contents, Sheet, as_text, bare
+from seedsweep_workloads.readers.sheet import Contents, Sheet, Wanted, as_text, chosen
 
 # Both count only the columns that a study uses.
 MAX_CELLS = 300_000_000
@@ -21,16 +25,15 @@ MAX_HELD_BYTES = 4_000_000_000
 
 _COMMENTS = r"\s*(?:[%#].*\n\s*)*+"
 _ARFF = re.compile(f"{_COMMENTS}@relation\\s", re.IGNORECASE)
+_LABEL = r"(?:[-+]?[\d.]+(?:e[-+]?\d+)?(?:,\d+)*|\w+)"
 _LIBSVM = re.compile(
-    rf"{_COMMENTS}(?:[-+.\d]+\s*\n)*+[-+.\d]+(?:[ \t]+(?:qid|\d+):[-+.\de]+)+\s*[#\n]", re.I
+    rf"{_COMMENTS}(?:{_LABEL}\s*\n)*+{_LABEL}(?:[ \t]+(?:qid|\d+):[-+.\w]+)+\s*[#\n]"
 )
+_JSON = re.compile(r'\s*{\s*"')
 
 
-def read_sheet(
-    file: TableFile, known: Collection[str], wanted: Collection[str | int] | None = None
-) -> Sheet:
-    """A header has one of the `known` names. `wanted` has names and positions, or None for all."""
-    keys = None if wanted is None else {bare(w) if isinstance(w, str) else w for w in wanted}
+def read_sheet(file: TableFile, known: Collection[str], wanted: Wanted | None = None) -> Sheet:
+    """A header has one of the `known` names. Only the `wanted` columns are kept, or else all."""
 
     def locate(row: int) -> int:
         with _contents(file, known, wanted) as (_, again):
@@ -41,54 +44,59 @@ def read_sheet(
         raise UserError(f"{file.path.name} keeps changing. Use a copy.", "path")
 
     with _contents(file, known, wanted) as (source, contents):
-        names, tables, rows, size = contents.names, [], 0, 0
+        parts, rows, size = [], 0, 0
         for part, _ in contents.parts:
-            cells = {
-                str(i): cells if _is_number(cells) else as_text(cells)
-                for i, cells in part.items()
-                if keys is None or keys & {bare(names[i]), i + 1, i - len(names)}
-            }
-            tables.append(table := pa.table(cells))
-            rows, size = rows + max(map(len, part.values()), default=0), size + table.nbytes
+            kept = (column for column in chosen(contents.names, wanted) if column in part)
+            cells = {c: part[c] if _stays_typed(part[c]) else as_text(part[c]) for c in kept}
+            parts.append((length := max(map(len, part.values()), default=0), cells))
+            rows, size = rows + length, size + sum(each.nbytes for each in cells.values())
             share = rows / contents.rows if contents.rows else source.share_read
             source.require_within(rows * len(cells), MAX_CELLS, "cells in use", share)
             source.require_within(size, MAX_HELD_BYTES, "bytes in the columns in use", share)
     if not rows:
         raise UserError(f"{source.name} has no rows of data.", "path")
-    whole = pa.concat_tables(tables, promote_options="default")  # a JSON key may come late
     columns = {
-        int(name): column if _is_number(column) else column.fill_null("")
-        for name, column in zip(whole.column_names, whole.columns, strict=True)
+        column: _joined(
+            [cells[column] if column in cells else pa.nulls(length) for length, cells in parts]
+        )
+        for column in sorted({column for _, cells in parts for column in cells})
     }
     return Sheet(source.name, contents._replace(parts=iter(())), columns, rows, locate)
 
 
 @contextmanager
 def _contents(
-    file: TableFile, known: Collection[str], wanted: Collection[str | int] | None
+    file: TableFile, known: Collection[str], wanted: Wanted | None
 ) -> Iterator[tuple[Source, Contents]]:
     with opened(file.path, file.encoding) as source:
         if source.inner_name.endswith((".parquet", ".pq")) or source.head.startswith(b"PAR1\x15"):
-            yield source, formats.read_parquet(source)
+            yield source, read_parquet(source, wanted)
         elif source.inner_name.endswith((".xlsx", ".xlsm")):
-            yield source, formats.read_workbook(source, file, known)
-        elif formats.is_movielens(source):
-            yield source, formats.read_movielens(source, file.encoding)
+            yield source, read_workbook(source, file, known)
+        elif is_movielens(source):
+            yield source, read_movielens(source, file.encoding)
         else:
             rest = source.blocks(file.encoding or "utf-8")
             top = next(rest, (1, ""))[1].removeprefix("\ufeff")
             blocks = itertools.chain([(1, top)], rest)
-            if source.inner_name.endswith((".jsonl", ".ndjson", ".json")) or re.match(
-                r'\s*{\s*"', top
-            ):
+            if source.inner_name.endswith((".jsonl", ".ndjson", ".json")) or _JSON.match(top):
                 yield source, read_json_lines(source.name, blocks, wanted)
             elif _ARFF.match(top):
-                yield source, formats.read_arff(source.name, top, rest)
-            elif _LIBSVM.match(top) and not file.separator:
-                yield source, formats.read_libsvm(source, blocks, MAX_CELLS)
+                yield source, read_arff(source.name, top, rest)
+            elif _LIBSVM.match(top) and file.separator in (None, " "):
+                yield source, read_libsvm(source, blocks, MAX_CELLS)
             else:
                 yield source, read_delimited(source.name, top, rest, file, known)
 
 
-def _is_number(cells: pa.Array) -> bool:
-    return bool(pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type))
+def _stays_typed(cells: pa.Array) -> bool:
+    tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_timestamp, pa.types.is_null
+    return any(test(cells.type) for test in tests)
+
+
+def _joined(chunks: list[pa.Array]) -> pa.ChunkedArray:
+    """A JSON key may be absent from some parts, or change its type."""
+    kinds = {chunk.type for chunk in chunks} - {pa.null()}
+    if len(kinds) == 1 and kinds != {pa.string()}:
+        return pa.chunked_array([chunk.cast(*kinds) for chunk in chunks])
+    return pa.chunked_array([c if c.type == pa.string() else as_text(c) for c in chunks])

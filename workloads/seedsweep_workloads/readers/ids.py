@@ -43,7 +43,7 @@ def refuse_rounded(sheet: Sheet, column: int) -> None:
     is_rounded = text.values.str.fullmatch(r"-?\d([.,]\d+[eE]\+?|[eE]\+)([1-9]\d)")
     if kind == pa.float32():
         is_rounded |= pd.to_numeric(text.values, errors="coerce").abs() > 2**24
-    is_long = text.values.str.fullmatch(r"\d{17,}(\.0)?")
+    is_long = text.values.str.fullmatch(r"\d{16,}(\.0)?")
     if is_long.sum() > 2 and text.values[is_long].str.fullmatch(r"\d{15}0+|\d+\.0").all():
         is_rounded |= is_long
     sheet.refuse(

@@ -40,7 +40,8 @@ def _read(world: "RatingsFile", rated: Ids, rated_column: str, notes: list[str])
     file = TableFile(
         path=world.items, header=header, encoding=world.encoding, sheet=world.item_sheet
     )
-    sheet = read_sheet(file, [each for each in wanted if isinstance(each, str)], wanted)
+    known = [each for each in wanted if isinstance(each, str)]
+    sheet = read_sheet(file, known or usual, wanted)
 
     if (key := find_column(sheet, world.item_key, usual, "item_key")) is None:
         raise lacking(sheet, "the item", "item_key")
@@ -52,6 +53,7 @@ def _read(world: "RatingsFile", rated: Ids, rated_column: str, notes: list[str])
     ids = read_ids(sheet, key, world.case_sensitive, world.rounded_ids)
     cells = (as_text(sheet.cells[column]).cast(pa.large_string()) for column in columns)
     texts = pc.binary_join_element_wise(*cells, pa.scalar(" ", pa.large_string())).to_pandas()
+    texts = texts.str.replace("\n", " ")
     repeats = pd.Index(ids.codes).duplicated()
     matched = texts.set_axis(ids.keys[ids.codes])[~repeats].reindex(rated.keys)
     if matched.isna().all():

@@ -13,6 +13,7 @@ from seedsweep_workloads.arrays import Booleans, Floats
 from seedsweep_workloads.readers.sheet import MISSING, Sheet
 
 _NO_NUMBER = (*MISSING, "none", "nil", "missing", "<na>", ".", "..", "-", "--", "\u2013", "\u2014")
+_NO_NUMBERS = pa.array(_NO_NUMBER)
 _MARKS = {".": ",", ",": "."}  # each decimal mark, and the thousands mark that goes with it
 _GAPS = " \u00a0\u202f'\u2019"  # thousands marks that go with either
 _SAMPLE = 1_000
@@ -42,31 +43,34 @@ def has_no_number(sheet: Sheet, column: int) -> Booleans:
     """The rows whose cell stands for a missing number."""
     if (cells := sheet.cells[column]).type != pa.string():
         return np.asarray(cells.is_null(nan_is_null=True))
-    return np.asarray(pc.is_in(pc.ascii_lower(cells), pa.array(_NO_NUMBER)))
+    return np.asarray(pc.is_in(pc.ascii_lower(cells), _NO_NUMBERS))
 
 
 def _plain(cells: pa.ChunkedArray, marks: list[str]) -> dict[str, Floats]:
     """As `_readings`, and far quicker. It is empty unless the numbers are written plainly."""
-    valid, is_text = marks, cells.type == pa.string()
-    if is_text:
-        sample = cells[:_SAMPLE].unique().to_pandas()
-        gaps = sample.str.lower().isin(_NO_NUMBER)
-        valid = [mark for mark in marks if np.isfinite(_parse(sample[~gaps], mark)).all()]
-        if not valid or gaps.all():
-            return {}
-        if gaps.any():
-            cells = pc.if_else(pc.is_in(cells, pa.array(sample[gaps], pa.string())), None, cells)
-        if valid == [","]:  # a thousands point must then fail the cast
-            cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
+    if pa.types.is_timestamp(cells.type):
+        return {}
+    mark = None
     try:
+        if cells.type == pa.string():
+            sample = cells[:_SAMPLE]
+            gaps = sample.filter(pc.is_in(pc.ascii_lower(sample), _NO_NUMBERS)).unique()
+            # One such as 0.5, and unlike 1.234, shows which mark the column has.
+            for each in marks:
+                telling = rf"^[+-]?(0\d*\{each}\d+|\d{{4,}}\{each}\d+|\d*\{each}(\d\d?|\d{{4,}}))$"
+                mark = each if pc.any(pc.match_substring_regex(sample, telling)).as_py() else mark
+            cells = pc.if_else(pc.is_in(cells, gaps), None, cells) if len(gaps) else cells
+            if mark == ",":  # a thousands point must then fail the cast
+                cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
+            cells[:_SAMPLE].cast(pa.float64())  # text fails here, and quickly
+            if not mark and pc.any(pc.match_substring(cells, ".")).as_py():
+                return {}
         values = cells.cast(pa.float64(), safe=False).to_numpy()
     except pa.ArrowInvalid:
         return {}
     if np.isinf(values).any() or np.isnan(values).all():
         return {}
-    if is_text and len(valid) > 1 and pc.any(pc.match_substring(cells, ".")).as_py():
-        return {}
-    return dict.fromkeys(valid, values)
+    return dict.fromkeys([mark] if mark else marks, values)
 
 
 def _readings(sheet: Sheet, column: int, marks: list[str], advice: str) -> dict[str, Floats]:
@@ -90,7 +94,7 @@ def _parse(texts: pd.Series, mark: str) -> Floats:
     """NaN where the text is not a number. A currency or percent sign must be on most, or none."""
     texts = texts.str.replace("\u2212", "-").str.replace(r"^\((.*)\)$", r"-\1", regex=True)
     present = (~texts.str.lower().isin(_NO_NUMBER)).sum()
-    for sign in "$€£¥%":
+    for sign in "$€£¥₹₩₽%":
         signed = texts.str.contains(sign, regex=False)
         if 2 * signed.sum() > present:
             bare = texts.str.replace(f"[ \u00a0]?[{sign}][ \u00a0]?", "", n=1, regex=True)
@@ -109,7 +113,8 @@ def _settle(sheet: Sheet, column: int, options: dict[str, Floats], evident: set[
     point, comma = options.values()
     if point is comma or np.array_equal(point, comma, equal_nan=True):
         return Numbers(point, "")
-    if len(evident) == 1:
+    # A typed number among text is spelt with a point, whatever the text has.
+    if len(evident) == 1 and (sheet.contents.separator or evident == {"."}):
         (mark,) = evident
         return Numbers(options[mark], mark)
     # With no comma in any number, a point is a decimal mark, unless semicolons hint otherwise.

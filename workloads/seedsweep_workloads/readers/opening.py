@@ -19,7 +19,9 @@ MAX_WHOLE_BYTES = 2_000_000_000  # of a format that is unpacked in memory
 MAX_LINE = 64_000_000  # characters
 BLOCK = 4_000_000
 
-_NO_TABLE = re.compile(r"/$|(^|/)(\.|__MACOSX|readme|licen[cs]e|index$)|\.(names|md|pdf)$", re.I)
+_NO_TABLE = re.compile(
+    r"/$|(^|/)(\.|__MACOSX|readme|licen[cs]e\b|index$)|[.-]names(\.txt)?$|\.(md|pdf)$", re.I
+)
 # By the name of a format, a pattern for a file's first bytes, or for its suffix.
 _REFUSED = {
     "an .xls workbook, or one with a password": rb"\xd0\xcf\x11\xe0|\.xls$",
@@ -27,13 +29,14 @@ _REFUSED = {
     "a Word or PDF document": rb"%PDF-|\.docx$",
     "packed by bzip2": rb"BZh\d1AY",
     "packed by xz": rb"\xfd7zXZ",
-    "packed by Zstandard": rb"\(\xb5/\xfd",
+    "packed by Zstandard, LZ4 or compress (.Z)": rb"\(\xb5/\xfd|\x04\"M\x18|\x1f\x9d",
     "a tar, 7z or RAR archive": rb"(?s).{257}ustar[\0 ]|7z\xbc\xaf|Rar!\x1a",
     "an SQLite database": rb"SQLite format",
-    "a Feather (Arrow IPC), ORC or Avro file": rb"ARROW1|FEA1|Obj\x01|\.orc$",
+    "a Feather (Arrow IPC), ORC or Avro file": rb"ARROW1|FEA1\0|Obj\x01|\.orc$",
     "an HDF5 or MATLAB file": rb"\x89HDF|MATLAB \d",
     "a NumPy file or a pickle": rb"\x93NUMPY|\x80[\2-\5]|\.npz$",
     "an R, SAS, SPSS or Stata file": rb"\.(rds|rda|rdata|sas7bdat|xpt|sav|dta)$",
+    "Python's literals, not JSON": rb"\{'\w+': ",
     "HTML or XML": rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table)",
     "a JSON array": rb"(\xef\xbb\xbf)?\s*\[\s*[{[]",
 }
@@ -90,8 +93,9 @@ class Source:
             block += (rest := text.readline(MAX_LINE))
             self.require_within(len(rest), MAX_LINE - 1, "characters in a line")
             self.require_within(self.stream.tell(), MAX_BYTES, "bytes unpacked", self.share_read)
-            if "\0" in block[:1000]:
+            if block.count("\0", 0, 100) > 10:  # as UTF-16 and binary files have
                 raise UnicodeError
+            block = block.removesuffix("\x1a")  # DOS's mark for the end
             yield line, block if block.endswith("\n") else block + "\n"
             line += block.count("\n")
 

@@ -14,7 +14,7 @@ from seedsweep_workloads.readers.ids import Ids, read_ids
 from seedsweep_workloads.readers.items import read_texts
 from seedsweep_workloads.readers.numbers import has_no_number, read_numbers
 from seedsweep_workloads.readers.roles import USUAL_NAMES, find_column, lacking
-from seedsweep_workloads.readers.sheet import Sheet
+from seedsweep_workloads.readers.sheet import Sheet, as_text
 from seedsweep_workloads.readers.times import read_times
 
 if TYPE_CHECKING:
@@ -28,9 +28,11 @@ _OTHERWISE = {
     "time": ", which 'split: time' needs",
 }
 # Amazon's ids, and those that say what they are.
-_LIKE_AN_ITEM = r"B0[0-9A-Z]{8}|\d{9}[\dX]|(?i:(item|movie|product|sku|i)[ _-]?\d+)"
-_LIKE_A_USER = r"A[0-9A-Z]{8,}|(?i:(user|customer|u)[ _-]?\d+)"
-_LIKE_A_TIME = r"\d{6,}(\.\d*)?|\d+[-/.]\w+[-/.]\d+.*"
+_LIKE_AN_ITEM = r"B[0T][0-9A-Z]{8}|(?i:(item|movie|product|sku|i)[ _-]?\d+)"
+_LIKE_A_USER = r"A[0-9A-Z]{10,}|(?i:(user|customer|u)[ _-]?\d+)"
+_LIKE_A_DATE = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\w{1,3}[-/.]\d{4})([ T].*)?"
+_LIKE_A_TIME = rf"\d{{9,}}(\.\d*)?|(19|20)\d{{6}}|{_LIKE_A_DATE}"
+_UNNAMED_COLUMNS = 8  # in which a time is looked for
 
 
 def read_ratings(world: "RatingsFile") -> tuple[Ratings, list[str]]:
@@ -39,7 +41,7 @@ def read_ratings(world: "RatingsFile") -> tuple[Ratings, list[str]]:
     choices = [USUAL_NAMES[role] if name is None else [name] for role, name in stated.items()]
     wanted = [each for some in choices for each in some]
     if world.header is False:
-        wanted += range(1, len(_ROLES) + 1)
+        wanted += range(1, _UNNAMED_COLUMNS + 1)
     sheet = read_sheet(world, [name for name in choices[0] if isinstance(name, str)], wanted)
     is_needed = {"rating": not world.implicit, "time": world.split == "time"}
     needed = [role for role in _ROLES if is_needed.get(role, True)]
@@ -94,16 +96,20 @@ def _columns(
         for other in (other for other, taken in columns.items() if taken == column):
             raise UserError(f"{sheet.name(column)} can't be both the {other} and the {role}.", role)
         columns[role] = column
-    names = [sheet.names[column] for column in columns.values()]
     is_unsure = sheet.contents.may_lack_header and not any(map(sheet.named, USUAL_NAMES.values()))
     if (
         is_unsure
         and all(isinstance(stated[role], int) for role in needed)
-        and re.search(r"\d", "".join(names))
+        and any(_may_be_a_cell(sheet, column) for column in columns.values())
     ):
         problem = f"the first row of {sheet.file} may be data."
         raise UserError(f"{problem} Add 'header: false' if it is, or else 'header: true'.", "path")
     return columns
+
+
+def _may_be_a_cell(sheet: Sheet, column: int) -> bool:
+    name = sheet.names[column]
+    return bool(re.search(r"\d", name) or (sheet.text(column).values == name).any())
 
 
 def _by_position(
@@ -112,23 +118,32 @@ def _by_position(
     """Each unstated role has its usual place, unless the cells there say otherwise."""
 
     def is_like(place: int, pattern: str) -> bool:
-        cells = (sheet.cell(place - 1, row) for row in range(min(sheet.rows, 20)))
-        return place <= len(sheet.names) and all(re.fullmatch(pattern, cell) for cell in cells)
+        if place - 1 not in sheet.cells:
+            return False
+        return bool(
+            as_text(sheet.cells[place - 1][:100]).to_pandas().str.fullmatch(pattern).mean() > 0.5
+        )
 
     places = dict(zip(_ROLES, range(1, len(sheet.names) + 1), strict=False))
-    if (
-        not (stated["user"] or stated["item"])
-        and is_like(1, _LIKE_AN_ITEM)
-        and is_like(2, _LIKE_A_USER)
-    ):
+    is_usual = is_like(1, _LIKE_A_USER) or is_like(2, _LIKE_AN_ITEM)
+    is_swapped = (is_like(1, _LIKE_AN_ITEM) or is_like(2, _LIKE_A_USER)) and not is_usual
+    is_dated = is_like(1, _LIKE_A_DATE) or is_like(2, _LIKE_A_DATE)
+    if (is_swapped or is_dated) and not (stated["user"] or stated["item"]):
         raise UserError(
-            f"{sheet.file} has no header, and seems to have its items before its users. Add "
-            "'user: 2, item: 1' if it has, or else 'user: 1, item: 2'.",
+            f"{sheet.file} has no header, and doesn't seem to start with a user and then an item: "
+            f"it has {sheet.cell(0)!r} and {sheet.cell(1)!r}. Give their positions, as in "
+            "'user: 2, item: 1'.",
             "path",
         )
-    if is_like(3, _LIKE_A_TIME):
-        del places["rating"]
-        places["time"] = 3
+    unstated = (
+        place
+        for place in (4, 3, 2, 1, *range(5, _UNNAMED_COLUMNS + 1))
+        if place not in stated.values()
+    )
+    if time := next(
+        (p for p in unstated if is_like(p, _LIKE_A_TIME if p > 2 else _LIKE_A_DATE)), None
+    ):
+        places = {role: place for role, place in places.items() if place != time} | {"time": time}
     taken = {sheet.find(place, role) + 1 for role, place in stated.items() if place is not None}
     free = {role: place for role, place in places.items() if place not in taken}
     return {role: free.get(role) if place is None else place for role, place in stated.items()}

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -18,8 +19,14 @@ from seedsweep_workloads.arrays import Booleans
 MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null", "\\n")
 RECBOLE_TYPE = re.compile(":(token|float)(_seq)?$")
 
+_EXACT = 1e15  # a spreadsheet keeps 15 digits
+_TEXTS = pa.string(), pa.large_string(), pa.string_view(), pa.null()
+_NUMBERS = {int, float, type(None)}
+
 Part = tuple[dict[int, pa.Array], Iterable[int]]
 """Some rows, by column, and their lines. Those are worked out only if they are asked for."""
+
+Wanted = Collection[str | int]  # names of columns, and positions
 
 
 class Contents(NamedTuple):
@@ -55,53 +62,67 @@ def bare(name: str) -> str:
     return re.sub("[ _-]", "", RECBOLE_TYPE.sub("", normalised(name).casefold()))
 
 
+def chosen(names: Sequence[str], wanted: Wanted | None) -> list[int]:
+    keys = {bare(each) if isinstance(each, str) else each for each in wanted or ()}
+    return [
+        i
+        for i, name in enumerate(names)
+        if wanted is None or keys & {bare(name), i + 1, i - len(names)}
+    ]
+
+
 def visible(text: str) -> str:
     """Text that is safe to print: line breaks and terminal codes are written as escapes."""
     return text if text.isprintable() else repr(text)
 
 
 def as_text(cells: pa.Array) -> pa.Array:
-    """Whole numbers get no decimal point, a list's items are joined, and a null is empty."""
+    """Whole numbers get no decimal point, a list's items a line each, and a null is empty."""
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type)
     if pa.types.is_floating(cells.type):
-        cells = cells.cast(pa.float64()) if cells.type == pa.float16() else cells
-        is_whole = pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**53))
+        cells = cells.cast(pa.float32()) if cells.type == pa.float16() else cells
+        is_whole = pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), _EXACT))
         whole = pc.if_else(is_whole, cells, None).cast(pa.int64())
         cells = pc.coalesce(whole.cast(pa.string()), cells.cast(pa.string()))
     elif pa.types.is_boolean(cells.type):
         cells = pc.if_else(cells, "True", "False")
-    elif (
-        isinstance(cells.type, pa.ListType | pa.LargeListType)
-        and not cells.type.value_type.num_fields
-    ):
-        cells = pc.binary_join(cells.cast(pa.list_(pa.string())), " ")
-    elif (
-        cells.type.num_fields
-        or pa.types.is_binary(cells.type)
-        or pa.types.is_large_binary(cells.type)
-    ):
+    elif cells.type == pa.list_(pa.string()) and not pc.list_flatten(cells).null_count:
+        cells = pc.binary_join(cells, "\n")
+    elif not (cells.type in _TEXTS or pa.types.is_integer(cells.type)):
         cells = pa.array(map(spelt, cells.to_pylist()), pa.string())
     return pc.utf8_trim_whitespace(cells.cast(pa.string())).fill_null("")
 
 
 def spelt(value: object) -> str:
-    """As `as_text`, for a value from a column of mixed types."""
+    """As `as_text`, for one value of any type."""
     if isinstance(value, list | tuple | dict):
-        return " ".join(map(spelt, value.values() if isinstance(value, dict) else value))
-    if isinstance(value, float):  # a spreadsheet keeps 15 digits of an id
-        return (
-            str(value).removesuffix(".0")
-            if abs(value) < 1e15
-            else np.format_float_scientific(value)
-        )
+        return "\n".join(map(spelt, value.values() if isinstance(value, dict) else value))
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, float) and abs(value) >= _EXACT:
+        return np.format_float_scientific(value)
     # JSON can spell half of a character.
-    return "" if value is None else str(value).encode(errors="replace").decode()
+    text = "" if value is None else str(value).encode(errors="replace").decode()
+    return text.removesuffix(".0") if isinstance(value, float) else text
+
+
+def column_of(values: Sequence[object]) -> pa.Array:
+    """Numbers stay numbers, unless there is text among them."""
+    present = [None if each == "" else each for each in values]
+    if set(map(type, present)) <= _NUMBERS:
+        with suppress(pa.ArrowException, OverflowError):
+            return pa.array(present)
+    return pa.array(map(spelt, values), pa.string())
 
 
 @dataclass(frozen=True)
 class Sheet:
     file: str
     contents: Contents
-    cells: dict[int, pa.ChunkedArray]  # stripped text, or numbers, of the columns that were read
+    cells: dict[
+        int, pa.ChunkedArray
+    ]  # stripped text, numbers or times, of the columns that were read
     rows: int
     locate: Callable[[int], int]  # a row's line
     _texts: dict[int, Text] = field(default_factory=dict, init=False)

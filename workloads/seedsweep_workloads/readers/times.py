@@ -5,27 +5,36 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.tseries.api import guess_datetime_format
 
 from seedsweep.interface import UserError
 from seedsweep_workloads.arrays import Floats
 from seedsweep_workloads.readers.numbers import read_numbers
-from seedsweep_workloads.readers.sheet import MISSING, Sheet
+from seedsweep_workloads.readers.sheet import MISSING, Sheet, as_text
 
 _ADVICE = "Say how the times are written, such as time_format: '%d/%m/%Y %H:%M'."
-_UNIX_SECONDS = 1e8, 5e9  # 1973 to 2128
+_LAST_SECOND = 5e9  # of Unix time, in 2128
+_SAMPLE = 2_000
+# A way of writing dates that sorts as numbers do, and the like ways that don't.
+_DATES_AS_NUMBERS = [
+    ("%y%m%d", "%d%m%y", "%m%d%y"),
+    ("%Y.%m", "%m.%Y"),
+    *((f"%Y%m%d{clock}", f"%d%m%Y{clock}", f"%m%d%Y{clock}") for clock in ("", "%H%M", "%H%M%S")),
+]
 
 
 def read_times(sheet: Sheet, column: int, time_format: str | None, decimal: str | None) -> Floats:
     """NaN where the cell is missing."""
+    if pa.types.is_timestamp(kind := sheet.cells[column].type):
+        ticks = sheet.cells[column].cast(pa.int64()).to_numpy()
+        return np.asarray(ticks / (np.timedelta64(1, "s") / np.timedelta64(1, kind.unit)))
     if time_format in (None, "number", "unix") and (
         found := read_numbers(sheet, [column], decimal)
     ):
         return _from_numbers(sheet, column, found[column].values, time_format)
     text = sheet.text(column)
     cells, present = text.values, ~text.values.str.lower().isin(MISSING).to_numpy()
-    if time_format and re.fullmatch("(%[dmY]){3}", time_format):
-        cells = cells.str.zfill(8)  # a spreadsheet drops a leading zero
     readings = [_parse(cells, time_format or "ISO8601")]
     if not time_format and np.isnan(readings[0][present]).any():
         # pandas finds the format of a twelve-hour clock only in the morning.
@@ -44,43 +53,55 @@ def read_times(sheet: Sheet, column: int, time_format: str | None, decimal: str 
 
 
 def _from_numbers(sheet: Sheet, column: int, times: Floats, time_format: str | None) -> Floats:
-    """They are in their order, unless they mix units, or are dates that start with the day."""
-    low, high = np.nanmin(times), np.nanmax(times)
+    """They are in their order, unless they mix units, or are dates that end in the year."""
     if time_format == "number":
         return times
-    if time_format == "unix" or (low > _UNIX_SECONDS[0] and high > 20 * low):
-        seconds = times.copy()
+    if time_format == "unix":
+        times = times.copy()
         for _ in "milli", "micro", "nano":
-            seconds[seconds > _UNIX_SECONDS[1]] /= 1000
-        if time_format:
-            return seconds
-        if _UNIX_SECONDS[0] < np.nanmin(seconds):
+            times[times > _LAST_SECOND] /= 1000
+        return times
+    low, high = times.min(initial=np.inf, where=times > 1e4), np.nanmax(times)
+    if high > max(100 * low, 1e8) and not np.any((times > 10 * low) & (times < 100 * low)):
+        sheet.refuse(
+            column,
+            times > 10 * low,
+            f"{{cell}} seems to be in a finer unit than {low:.0f}. Add 'time_format: unix' to "
+            "bring Unix times to seconds, or 'time_format: number' to order them as they are.",
+        )
+    sample = np.flatnonzero(times > 0)
+    cells = as_text(sheet.cells[column].take(sample[:: 1 + len(sample) // _SAMPLE])).to_pandas()
+    for in_order, *others in _DATES_AS_NUMBERS:
+        fitting = [each for each in (in_order, *others) if _are_dates(cells, each)]
+        if fitting and in_order not in fitting:
             sheet.refuse(
                 column,
-                times > 20 * low,
-                f"{{cell}} seems to be in a finer unit than {low:.0f}. Add 'time_format: unix' to "
-                "bring Unix times to seconds, or 'time_format: number' to order them as they are.",
-            )
-    if low >= 1_01_00 and high <= 31_12_2100:
-        year, width = ("%Y", 8) if high > 31_12_99 else ("%y", 6)
-        cells = pd.Series(np.unique(times[times > 0]).astype(int)).astype("str").str.zfill(width)
-        orders = f"{year}%m%d", f"%d%m{year}", f"%m%d{year}"
-        is_date = [all(np.abs(_parse(cells, each)) < _UNIX_SECONDS[1]) for each in orders]
-        if any(is_date[1:]) and not is_date[0]:
-            order = orders[is_date.index(True)]
-            sheet.refuse(
-                column,
-                ~np.isnan(times),
+                times > 0,
                 f"{{cell}} seems to be a date, which is out of order as a number. Add time_format: "
-                f"'{order}' or the like, or 'time_format: number'.",
+                f"'{fitting[0]}' or the like, or 'time_format: number'.",
             )
     return times
 
 
+def _are_dates(cells: pd.Series, time_format: str) -> bool:
+    is_long_enough = cells.str.len() >= _width(time_format) - 1
+    return (
+        len(cells) > 0
+        and all(is_long_enough)
+        and all(abs(_parse(cells, time_format)) < _LAST_SECOND)
+    )
+
+
+def _width(time_format: str) -> int:
+    return len(time_format) + 2 * time_format.count("%Y")
+
+
 def _parse(cells: pd.Series, time_format: str) -> Floats:
+    if re.fullmatch("(%[dmyYHMS])+", time_format):
+        cells = cells.str.zfill(_width(time_format))  # a spreadsheet drops a leading zero
     try:
         times = pd.to_datetime(cells, format=time_format, errors="coerce", utc=True)
-    except ValueError as error:
+    except (ValueError, re.error) as error:
         raise UserError(f"{error}. {_ADVICE}", "time_format") from None
     return np.asarray(
         (times - pd.Timestamp(0, tz="UTC").as_unit("s")).dt.total_seconds(), np.float64

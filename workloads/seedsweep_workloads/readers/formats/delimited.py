@@ -16,7 +16,7 @@ import pyarrow.csv
 
 from seedsweep.interface import UserError, count
 from seedsweep_workloads.arrays import Booleans
-from seedsweep_workloads.readers.layout import Row, filled, find_table, is_header
+from seedsweep_workloads.readers.formats.layout import Row, filled, find_table, is_header
 from seedsweep_workloads.readers.opening import MAX_LINE
 from seedsweep_workloads.readers.options import TableFile
 from seedsweep_workloads.readers.sheet import Contents, Part
@@ -38,6 +38,10 @@ def read_delimited(
     choices = list(SEPARATORS)
     if re.search(r"^[^,;\t| \n]+::.*\s*\Z", sample, re.MULTILINE):
         choices.insert(0, "::")
+    last = sample.rstrip().rpartition("\n")[2]  # lists such as `Drama|War` stand between commas
+    choices.sort(
+        key=lambda each: each == " " or (each in "|::" and last.count(each) <= last.count(","))
+    )
     if file.separator:
         choices = [file.separator]
     separator = max(choices, key=lambda each: _fitness(sample, each, known))
@@ -56,7 +60,8 @@ def read_delimited(
 def _sampled(sample: str, separator: str) -> list[Row]:
     parser = Parser("the file", separator)
     text = parser.tidied(sample)
-    return list(parser.rows(1, text, parser.is_quoted(text) or parser.ends_in_quotes(text), False))
+    is_quoted = separator in ",; " or parser.is_well_quoted(text) or parser.ends_in_quotes(text)
+    return list(parser.rows(1, text, is_quoted, strict=False))
 
 
 def _fitness(sample: str, separator: str, known: Collection[str]) -> tuple[bool, bool, bool]:
@@ -95,10 +100,10 @@ class Parser:
         return text.replace("::", _COLONS) if self.separator == "::" else text
 
     def is_well_quoted(self, text: str) -> bool:
-        return '"' not in text or self._matches(text, "")
+        return '"' not in text or self._matches(text, "", "")
 
     def ends_in_quotes(self, text: str) -> bool:
-        return '"' in text and self._matches(text, _INSIDE_QUOTES)
+        return '"' in text and self._matches(text, " *", f" *{_INSIDE_QUOTES}")
 
     def rows(self, start: int, text: str, is_quoted: bool, strict: bool = True) -> Iterator[Row]:
         """Those that aren't blank."""
@@ -123,21 +128,27 @@ class Parser:
     def _mark(self) -> str:
         return _COLONS if self.separator == "::" else self.separator
 
-    def _matches(self, text: str, ending: str) -> bool:
+    def _matches(self, text: str, before_quotes: str, ending: str) -> bool:
         end = re.escape(self._mark) + "\n"
-        fields = f'(?:(?:{_INSIDE_QUOTES}"| *(?:[^" {end}][^{end}]*)?)[{end}])*'
+        fields = f'(?:(?:{before_quotes}{_INSIDE_QUOTES}"| *(?:[^" {end}][^{end}]*)?)[{end}])*'
         return bool(pc.match_substring_regex(text, f"^{fields}{ending}$").as_py())
 
-    def is_quoted(self, text: str) -> bool:
+    def _is_quoted(self, text: str) -> bool:
         """Beside tabs, bars or colons, a quotation mark is mere text if each line is a full row."""
         if self.separator in ",; " or '"' not in text:
             return True
         lines = pc.split_pattern(text, "\n").values
-        marks = pc.count_substring(lines.filter(~_is_blank(lines)), self._mark)
-        return marks.unique().to_pylist() != [self.width - 1] and self.is_well_quoted(text)
+        lines = lines.filter(~_is_blank(lines))
+        widths = np.asarray(pc.count_substring(lines, self._mark)) + 1
+        would_join_lines = np.any(np.asarray(pc.count_substring(lines, '"')) % 2)
+        is_full = widths.min() >= self.least and (would_join_lines or widths.max() <= self.width)
+        return not is_full and self.is_well_quoted(text)
 
     def _part(self, start: int, text: str) -> Part:
-        is_quoted = self.is_quoted(text)
+        if '\\"' in text and not self.is_well_quoted(text):  # as MySQL writes it
+            doubled = re.sub(r'\\[\\"]', lambda pair: '""' if '"' in pair[0] else "\\", text)
+            text = doubled if self.is_well_quoted(doubled) else text
+        is_quoted = self._is_quoted(text)
         columns, rows = None, self.rows(start, text, is_quoted)
         if not is_quoted or self.is_well_quoted(text):
             with suppress(pa.ArrowInvalid):

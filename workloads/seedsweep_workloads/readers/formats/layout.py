@@ -1,5 +1,6 @@
 """Where a table starts, below any title, and what its columns are called."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from seedsweep.interface import UserError, count
@@ -28,7 +29,8 @@ def find_table(
         if filled(fields) > fullest and is_header(fields, known):
             start = index
             break
-        if start is None and filled(fields) > 1:
+        is_data = header is False and len(fields) > 1 and not re.search(r"[^\W\d]", fields[0])
+        if start is None and (filled(fields) > 1 or is_data):
             start = index
         fullest = max(fullest, filled(fields))
     if start is None:

@@ -1,0 +1,1 @@
+"""Each format of a table, as columns of Arrow arrays."""
