@@ -1,14 +1,15 @@
 """Holding a policy to its workload's contract."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 from seedsweep import registry
 from seedsweep.errors import UserError, failure_of
 from seedsweep.interface import Cell, Policy
-from seedsweep.isolation import isolated, users_code
+from seedsweep.isolation.child import users_code
+from seedsweep.isolation.parent import isolated
 from seedsweep.planning.plan import prepare
 from seedsweep.planning.sources import Sources
 from seedsweep.studies.document import Document, Place, plain
@@ -55,10 +56,16 @@ def _outcomes(values: dict[str, Any], document: Document | None) -> Iterator[tup
                 Cell(label, experiment.features[0], candidate.label, candidate.parameters)
             )
         for clause, test in clauses:
-            try:
-                with users_code(f"the check that {candidate.label} {clause}"):
-                    test()
-            except (Exception, SystemExit) as error:
-                yield clause, failure_of(error)
+            with users_code(f"the check that {candidate.label} {clause}"):
+                problem = _failure(test)
+            yield clause, problem
+            if problem:
                 return
-            yield clause, ""
+
+
+def _failure(test: Callable[[], object]) -> str:
+    try:
+        test()
+    except (Exception, SystemExit) as error:
+        return failure_of(error)
+    return ""

@@ -4,6 +4,8 @@ import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from seedsweep.packages import is_ours
+
 Keys = tuple[str | int, ...]
 """The way to a value in nested mappings and lists."""
 
@@ -65,7 +67,7 @@ def own_frames(error: BaseException) -> str:
         strict=True,
     ):
         module = str(frame.f_globals.get("__name__"))
-        if module.startswith("seedsweep"):
+        if is_ours(module):
             frames.clear()
         elif not module.startswith(("importlib", "contextlib")):
             frames += traceback.format_list([text])

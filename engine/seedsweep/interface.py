@@ -15,9 +15,11 @@ import pyarrow as pa
 
 from seedsweep.devices import CPU, is_gpu_simulated
 from seedsweep.errors import UserError, failure_of, listing, nearest, unknown
+from seedsweep.isolation.child import note_progress
 from seedsweep.labels import Key, in_words
+from seedsweep.packages import is_ours
 from seedsweep.planning.files import file_digest, file_digests, file_version, named_files, texts_in
-from seedsweep.planning.sources import Sources, is_ours, named_modules
+from seedsweep.planning.sources import Sources, named_modules
 from seedsweep.shipped import shipped_files
 from seedsweep.streams import PREPARATION, TUNING, stream
 from seedsweep.studies.classes import Named
@@ -88,6 +90,7 @@ __all__ = [
     "named_files",
     "named_modules",
     "nearest",
+    "note_progress",
     "replica_row",
     "shipped_files",
     "stream",
@@ -300,8 +303,8 @@ class Experiment(ABC):
     def check(self, seeds: range) -> None:  # noqa: B027 (most worlds suit every seed)
         """Raises a UserError if one of the seeds would give nothing to measure."""
 
-    def inputs(self, cell: Cell, may_try: bool = True) -> dict[str, str]:
-        """The SHA-256 of each file that the policy reads. It `may_try` the policy to learn them.
+    def inputs(self, cell: Cell) -> dict[str, str]:
+        """The SHA-256 of each file that the policy reads. It may try the policy out to learn them.
 
         Raises a UserError if the policy's results wouldn't repeat.
         """

@@ -1,44 +1,47 @@
 """What a page or a log that gets passed on must not hold: keys, and the machine's folders."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-_SECRET_NAME = re.compile(
-    r"(token|secret|passw(or)?d|passphrase|pwd|credentials?|auth(orization)?|bearer|cookie"
-    r"|(api|access|secret|private|license|licence|auth|account)[ _-]?key(_id)?)$|^key$",
-    re.IGNORECASE,
+_WORDS = "token|secret|passw(?:or)?d|passphrase|pwd|credentials?|auth|authorization|(?<!item_)key"
+_SECRET_NAME = re.compile(f"(?:{_WORDS}|key_id|bearer|cookie)$", re.IGNORECASE)
+# Before a URL's host, or after `password=` in a URL or a connection string.
+_WITHIN_TEXT = re.compile(rf"://([^/@\s]+)@|(?:{_WORDS}|sig|signature)=([^&;\s]+)", re.IGNORECASE)
+_FOLDERS = re.compile(
+    r"""(?<=['"])/[^'"\n]*/|(?<=://)/+(?:[^/\n]+/)+|(?<![\w.:/)\]])~?/(?:[^/\s'"]+/)+"""
 )
-_IN_A_URL = re.compile(
-    r"(?<=://)[^/@\s]+(?=@)|(?<=[?&])(?:\w*(?:token|key|sig|signature)=[^&\s]+)", re.I
-)
-_FOLDERS = re.compile(r"""(?<=File ")/[^"]*/|(?<![\w.:/)\]])~?/(?:[^/\s'"]+/)+""")
-_SHORTEST = 4  # characters. Hiding a shorter text wherever it stands would garble the rest
+_SHORTEST = 6  # characters. Hiding a shorter text wherever it stands would garble the rest
 HIDDEN = "(hidden)"
 
 
 def secrets_in(value: Any, name: str = "") -> Iterator[str]:
-    """The texts that stand under names such as `token`, or in a URL's place for a password."""
+    """The values that stand under names such as `token`, or in a text's place for a password."""
     if isinstance(value, dict):
         for key, item in value.items():
             yield from secrets_in(item, name if _SECRET_NAME.search(name) else str(key))
     elif isinstance(value, list):
         for item in value:
             yield from secrets_in(item, name)
-    elif isinstance(value, str) and len(value) >= _SHORTEST:
-        yield from [value] if _SECRET_NAME.search(name) else _IN_A_URL.findall(value)
+    elif _SECRET_NAME.search(name) and type(value) is not bool and value not in (None, ""):
+        yield str(value)
+    elif isinstance(value, str):
+        yield from map("".join, _WITHIN_TEXT.findall(value))
 
 
-def fit_to_share(value: Any, secrets: list[str]) -> Any:
-    """A path keeps only its file's name."""
+def fit_to_share(value: Any, secrets: list[str], folders: Iterable[str]) -> Any:
+    """A path keeps only its file's name. `folders` are known to be the machine's."""
     if isinstance(value, dict):
-        return {key: fit_to_share(item, secrets) for key, item in value.items()}
+        return {key: fit_to_share(item, secrets, folders) for key, item in value.items()}
     if isinstance(value, list):
-        return [fit_to_share(item, secrets) for item in value]
+        return [fit_to_share(item, secrets, folders) for item in value]
     if not isinstance(value, str):
-        return value
+        return HIDDEN if len(str(value)) >= _SHORTEST and str(value) in secrets else value
     for secret in sorted(secrets, key=len, reverse=True):
-        value = value.replace(secret, HIDDEN)
+        if len(secret) >= _SHORTEST or value == secret:
+            value = value.replace(secret, HIDDEN)
     if value.startswith(("/", "~/")) and "\n" not in value:
         return value.rstrip("/").rpartition("/")[2]
+    for folder in folders:  # a space in one would end the pattern's match
+        value = value.replace(folder, folder.replace(" ", "_"))
     return _FOLDERS.sub("", value)

@@ -7,15 +7,20 @@ import psutil
 SHORTEST_STALL = 10  # seconds, which importing and compiling can take
 
 _BUSY = 0.1  # of one CPU. Ray's own threads use less
+_WEIGHT = 20  # so that the thread that runs the code counts as busy even on a crowded machine
 
 
-def look_at(pid: int) -> float | None:
-    """The CPU seconds of the process and its children, or None if it is frozen or gone."""
+def look_at(pid: int, thread: int) -> float | None:
+    """The CPU seconds of the process and its children, with more weight on the `thread`.
+
+    None if it is frozen or gone.
+    """
     try:
         process = psutil.Process(pid)
         if process.status() in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE):
             return None
-        seconds = 0.0
+        own = (each for each in process.threads() if each.id == thread)
+        seconds: float = _WEIGHT * sum(each.user_time + each.system_time for each in own)
         for each in process, *process.children(recursive=True):
             with suppress(psutil.Error):
                 seconds += sum(each.cpu_times()[:4])

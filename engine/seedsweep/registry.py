@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from seedsweep.errors import UserError, unknown
-from seedsweep.isolation import users_code
+from seedsweep.isolation.child import users_code
 from seedsweep.studies.classes import Named
 from seedsweep.studies.settings import Settings
 

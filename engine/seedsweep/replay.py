@@ -11,12 +11,13 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from seedsweep.analysis.reading import read_replicas
-from seedsweep.errors import UserError, failure_of, listing, unknown
+from seedsweep.errors import UserError, failure_of, listing, own_frames, unknown
 from seedsweep.interface import REPLICAS, STEPS, Cell, Experiment, Rows
-from seedsweep.isolation import StoppedError, isolated, users_code
+from seedsweep.isolation.child import users_code
+from seedsweep.isolation.parent import isolated
 from seedsweep.planning.facts import changes
 from seedsweep.planning.files import texts_in
-from seedsweep.planning.plan import make_plan
+from seedsweep.planning.plan import make_plan, plan_cells
 from seedsweep.storage.folder import MANIFEST, Folder
 from seedsweep.storage.manifest import CellRecord, Manifest
 from seedsweep.storage.parquet import LABELS, RowStream
@@ -29,17 +30,9 @@ def replay_safely(
 ) -> Iterator[str]:
     """Users' code runs in a process of its own, which has the terminal, for a debugger's sake."""
     study = Folder(where).read_results_manifest().study
-    arguments = Folder(where), labels, seed, out
-    if not any(names_users_code(study | {"world": world}) for world in study["worlds"]):
-        yield from replay_replica(*arguments)
-        return
-    try:
-        yield from isolated(replay_replica, *arguments, wait=None, say=print)
-    except StoppedError as error:
-        if not error.step.optional:
-            raise
-        untried = frozenset([error.step.optional])
-        yield from isolated(replay_replica, *arguments, untried, wait=None, say=print)
+    if any(names_users_code(study | {"world": world}) for world in study["worlds"]):
+        return isolated(replay_replica, Folder(where), labels, seed, out, wait=None, say=print)
+    return replay_replica(Folder(where), labels, seed, out)
 
 
 def replay_replica(
@@ -47,31 +40,24 @@ def replay_replica(
     labels: dict[str, str | None],
     seed: int,
     out: Path | None,
-    untried: frozenset[str] = frozenset(),
 ) -> Iterator[str]:
     """Yields what there is to say. A label may be None if the study has only one such."""
     manifest = folder.read_results_manifest()
     record = _chosen(manifest, labels)
-    plan = make_plan(replace(_study(folder, manifest, record), untried=untried))
+    study = _study(folder, manifest, record)
+    # The policy's trial, which is muted, comes last: the user is here to see what it does.
+    plan = make_plan(replace(study, untried=frozenset(each.family for each in study.policies)))
     cell = next(cell for cell in plan.facts if cell.features == record.features)
     experiment = plan.experiments[cell.world]
-    for change in changes(record.facts, plan.facts[cell], plan.inputs[cell]):
-        yield f"Since the run, {change}."
 
     out = _unused(out, cell, seed)
     out.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with out.open("xb") as file, threadpool_limits(1), users_code(f"{cell}, seed {seed},"):
-            metrics = _play(experiment, cell, seed, file)
-    except OSError:
-        raise
-    except (Exception, SystemExit) as error:
-        kept = f"Its decisions until then are in {out}."
-        if not out.stat().st_size:
-            out.unlink()
-            kept = "It had made no decision."
-        raise UserError(f"{cell}, seed {seed}, failed.\n{failure_of(error)}\n{kept}") from None
+    with users_code(f"{cell}, seed {seed},"):
+        metrics = _played(experiment, cell, seed, out)
 
+    tried = plan_cells(study, plan.experiments, plan.sources, plan.seeds, [plan.pairings[cell]])
+    for change in changes(record.facts, tried.facts[cell], tried.inputs[cell]):
+        yield f"Since the run, {change}."
     yield f"{cell}, seed {seed}:"
     stored = read_replicas(folder, manifest).filter(**cell.labels, seed=seed)
     for name, value in metrics.items():
@@ -89,6 +75,21 @@ def replay_replica(
             "type of processor, or code of your own that doesn't repeat itself."
         )
     yield f"Every decision is in {out}"
+
+
+def _played(experiment: Experiment, cell: Cell, seed: int, out: Path) -> dict[str, float]:
+    whole = out.absolute()  # the code may change its folder
+    try:
+        with whole.open("xb") as file, threadpool_limits(1):
+            return _play(experiment, cell, seed, file)
+    except (Exception, SystemExit) as error:
+        if isinstance(error, OSError) and not own_frames(error):
+            raise
+        kept = f"Its decisions until then are in {out}."
+        if not whole.stat().st_size:
+            whole.unlink()
+            kept = "It had made no decision."
+        raise UserError(f"{cell}, seed {seed}, failed.\n{failure_of(error)}\n{kept}") from None
 
 
 def _shown(value: float | None) -> str:

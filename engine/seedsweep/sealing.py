@@ -14,7 +14,7 @@ import cloudpickle
 import numpy as np
 
 from seedsweep.interface import About, Experiment, Kind
-from seedsweep.isolation import StoppedError, isolated
+from seedsweep.isolation.parent import StoppedError, isolated
 from seedsweep.planning.plan import Plan
 from seedsweep.studies.document import Document
 from seedsweep.studies.study import Study, names_users_code, read_study
@@ -37,7 +37,7 @@ def plan_safely(
         except StoppedError as error:
             if not error.step.optional:
                 raise
-            say(f"Warning: {error} It will run untried.")
+            say(f"Warning: {error} It will run untried, so its results can't be resumed.")
             untried |= {error.step.optional}
         else:
             plan: Plan = pickle.loads(sealed)

@@ -1,4 +1,4 @@
-"""Ctrl-C, and a scheduler's SIGTERM, for the command line."""
+"""Ctrl-C, a scheduler's SIGTERM and a closed terminal, for the command line."""
 
 import os
 import signal
@@ -19,14 +19,14 @@ class Interrupted(BaseException):
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """Either signal unwinds the block, which then raises `Interrupted`."""
+    """Each signal unwinds the block, which then raises `Interrupted`."""
     received: list[int] = []
 
     def stop(number: int, _: object) -> None:
         received.append(number)
         raise KeyboardInterrupt
 
-    for number in signal.SIGINT, signal.SIGTERM:
+    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, stop)
     try:

@@ -22,6 +22,9 @@ def report_status(folder: Folder) -> Iterator[str]:
         manifest = folder.read_manifest()
         manifest.name, manifest.is_tuning = f"{manifest.name}, tuning", True
     parts, damaged, unfinished = folder.store.contents(CURRENT, verify=lambda *_: not running)
+    if manifest.choices and not running:
+        tuning = folder.tuning.store.contents(CURRENT, verify=lambda *_: True)
+        damaged += [file._replace(area="tuning/") for file in tuning.damaged]
     current = Current(manifest)
     have: dict[Key, SeedSet] = defaultdict(int)
     for part in parts:

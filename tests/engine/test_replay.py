@@ -87,3 +87,22 @@ def test_a_study_is_replayed_after_its_folder_has_moved():
     fill("old/outputs/study", make_plan(load_study(study)))
     Path("old").rename("new")
     assert "to the bit" in seedsweep("replay", "new/outputs/study", "--seed", 0).stdout
+
+
+def test_a_replay_stops_at_a_breakpoint_once_and_shows_a_policys_own_error():
+    Path("mine.py").write_text(
+        "import os\n"
+        "class A:\n"
+        "    def learn(self, x, a, r): pass\n"
+        "    def choose(self, x):\n"
+        "        if 'DEBUG' in os.environ:\n"
+        "            breakpoint()\n"
+        "            open('model.bin')\n"
+        "        return 0\n"
+    )
+    study = write_study(world="linear", rounds=3, seeds=1, policies="mine.py:A")
+    fill("out", make_plan(load_study(study)))
+    env = environment_for(DEBUG="1")
+    result = seedsweep("replay", "out", "--seed", 0, env=env, input="p len(x) + 100\nc\n")
+    assert (result.stdout.count("(Pdb)"), "116" in result.stdout) == (2, True)
+    assert "line 7, in choose" in result.stderr

@@ -47,9 +47,11 @@ class Retries:
 
         waiting = sorted(self._queue, key=turn)
         holds_up = shard.replicas > 1 or any(each not in self.stalls for each in waiting)
-        may_restart = not is_repeat and all(self._restarts[c] < _MOST_RESTARTS for c in shard.cells)
+        has_tries = len(shard.cells) > 1 or self._restarts[shard.cells[0]] < _MOST_RESTARTS
+        blocks_a_sound_cell = any(not self._restarts[c] for each in waiting for c in each.cells)
+        may_restart = not is_repeat and (has_tries or blocks_a_sound_cell)
         if restarts := stall.is_hopeless or (holds_up and may_restart):
-            self._restarts.update(shard.cells)
+            self._restarts.update(shard.cells if len(shard.cells) == 1 else ())
             before = range(shard.seeds.start, suspects.seeds.start)
             after = range(suspects.seeds.stop, shard.seeds.stop)
             waiting += [Shard(shard.cells, seeds) for seeds in (before, after) if seeds]

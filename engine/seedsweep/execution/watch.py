@@ -27,7 +27,7 @@ class Watch:
     def note_vitals(self, vitals: Vitals) -> None:
         if vitals.has_moved:
             self.note_progress()
-        self._activity.note(vitals.cpu_seconds, self._since_vitals)
+        self._activity.note(vitals.activity, self._since_vitals)
         self._vitals, self.silence, self._since_vitals = vitals, 0.0, 0.0
 
     def advance(self, seconds: float) -> None:

@@ -1,5 +1,6 @@
 """From a study to its cells, what decides their results, and what they will cost."""
 
+import secrets
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -9,9 +10,10 @@ from seedsweep import units
 from seedsweep.devices import CPU, is_gpu_simulated
 from seedsweep.errors import UserError
 from seedsweep.interface import TUNING, Cell, Estimate, Experiment, Policy, World
-from seedsweep.isolation import users_code
+from seedsweep.isolation.child import users_code
+from seedsweep.packages import is_ours
 from seedsweep.planning.facts import Facts, file_facts, fingerprint, settings_facts
-from seedsweep.planning.sources import Sources, is_ours
+from seedsweep.planning.sources import Sources
 from seedsweep.studies.classes import require_one_meaning
 from seedsweep.studies.entries import Entry
 from seedsweep.studies.study import Study
@@ -135,13 +137,12 @@ def plan_cells(
         cell = replace(cell, device=study.device if more else CPU)
         device = f"simulated {cell.device}" if more and is_gpu_simulated() else cell.device
         code = sources.facts(*world_modules[world.label], *policy.parameters.modules(), *more)
-        may_try = policy.family not in study.untried
-        with (
-            policy.place.blamed(),
-            users_code(f"the trial of {cell}", policy.family if may_try else None),
-        ):
-            own_files = experiment.inputs(cell, may_try)
-        files = experiment.about.inputs | world_inputs[world.label] | own_files
+        files = experiment.about.inputs | world_inputs[world.label]
+        if policy.family in study.untried:  # its files are unknown, so no result is reused
+            code = code | {"the trial": f"cut short ({secrets.token_hex(4)})"}
+        else:
+            with policy.place.blamed(), users_code(f"the trial of {cell}", policy.family):
+                files |= experiment.inputs(cell)
         known = (
             settings_facts("world", world)
             | file_facts(files)
@@ -153,8 +154,10 @@ def plan_cells(
             cell, fingerprint=fingerprint(known), logs_steps=study.workload.log == "steps"
         )
         origins[cell], inputs[cell] = pairing, files
-        with policy.place.blamed():
+        with policy.place.blamed(), users_code(f"the estimate of {cell}"):
             estimates[cell], facts[cell] = experiment.estimate(cell), known
+        if not all(map(is_ours, policy.parameters.modules())):  # if it hangs, it holds no other up
+            estimates[cell] = estimates[cell]._replace(alone=True)
         if (memory := estimates[cell].memory) > experiment.most_memory:
             raise policy.place.error(
                 f"one replica of {cell} needs {units.size(memory)} of memory, "

@@ -13,9 +13,9 @@ from importlib.metadata import PackageNotFoundError, distribution, packages_dist
 from pathlib import Path
 from typing import NamedTuple
 
+from seedsweep.packages import is_ours, our_packages
 from seedsweep.planning.files import file_digest
 
-_OURS = sorted({point.module.partition(".")[0] for point in distribution("seedsweep").entry_points})
 _PLUMBING = {"pyarrow", "pydantic", "pydantic_core", "ruamel", "threadpoolctl"}  # compute nothing
 
 
@@ -50,7 +50,7 @@ class Sources:
         return self._found[roots]
 
     def _facts(self, roots: tuple[str, ...]) -> dict[str, str]:
-        followed = {*_OURS, *map(_top, roots)}
+        followed = {*our_packages(), *map(_top, roots)}
         digests: dict[str, bytes] = defaultdict(bytes)
         libraries: set[str] = set()
         for name in sorted(self._reach(roots, followed)):
@@ -58,7 +58,7 @@ class Sources:
             if top not in followed and _is_installed(top):
                 libraries.update(_distributions().get(top, ()))
             elif module := self._modules[name]:
-                digests["seedsweep" if top in _OURS else top] += module.digest
+                digests["seedsweep" if top in our_packages() else top] += module.digest
         self._libraries |= libraries
         code = {f"the code of {name}": _digest([digest]) for name, digest in digests.items()}
         return code | _versions(libraries)
@@ -97,16 +97,15 @@ class Sources:
         return reached
 
 
-def is_ours(module: str) -> bool:
-    return _top(module) in _OURS
-
-
 def named_modules(texts: Iterable[str]) -> list[str]:
     """The user's own modules among texts such as `tools.rates` or `tools.rates:decay`."""
     found = []
     for text in texts:
         parts = text.partition(":")[0].split(".")
-        if all(map(str.isidentifier, parts)) and parts[0] not in {*_OURS, *sys.stdlib_module_names}:
+        if all(map(str.isidentifier, parts)) and parts[0] not in {
+            *our_packages(),
+            *sys.stdlib_module_names,
+        }:
             with suppress(ValueError):  # which a module without a spec raises
                 if _find(parts[0]) and not _is_installed(parts[0]):
                     names = (".".join(parts[:depth]) for depth in range(1, len(parts) + 1))
@@ -116,7 +115,9 @@ def named_modules(texts: Iterable[str]) -> list[str]:
 
 def installation(libraries: Iterable[str]) -> dict[str, str]:
     """What must be the same in the driver and in a worker."""
-    folders = [Path(spec.origin).parent for name in _OURS if (spec := _find(name)) and spec.origin]
+    folders = [
+        Path(spec.origin).parent for name in our_packages() if (spec := _find(name)) and spec.origin
+    ]
     files = (file for folder in folders for file in sorted(folder.rglob("*.py")))
     code = f"{version('seedsweep')} ({_digest(file.read_bytes() for file in files)})"
     return {"seedsweep": code} | _versions(libraries)

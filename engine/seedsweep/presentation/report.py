@@ -122,7 +122,8 @@ def _sections(analysis: Analysis) -> Iterator[Section]:
 
 
 def _shared(value: Any, manifest: Manifest) -> Any:
-    return fit_to_share(value, list(secrets_in(manifest.written)))
+    secrets = secrets_in([manifest.written, *(cell.facts for cell in manifest.cells)])
+    return fit_to_share(value, list(set(secrets)), [manifest.folder, str(Path.home())])
 
 
 def _embedded(chart: Chart) -> str:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from unittest import mock
 
 from seedsweep.errors import UserError, did_you_mean, failure_of, unknown
-from seedsweep.isolation import users_code
+from seedsweep.isolation.child import users_code
 
 _added: list[str] = []  # the folders that the latest study put on the import path
 
@@ -112,15 +112,12 @@ def _search(folder: Path) -> None:
 
 
 def _import(name: str) -> ModuleType:
-    try:
-        # A quick edit can fool Python's cache of compiled modules.
-        with (
-            users_code(f"the import of {name}"),
-            mock.patch.object(sys, "dont_write_bytecode", True),
-        ):
+    # A quick edit can fool Python's cache of compiled modules.
+    with users_code(f"the import of {name}"), mock.patch.object(sys, "dont_write_bytecode", True):
+        try:
             return importlib.import_module(name)
-    except (Exception, SystemExit) as error:
-        raise UserError(f"{name} can't be imported: {failure_of(error)}") from None
+        except (Exception, SystemExit) as error:
+            raise UserError(f"{name} can't be imported: {failure_of(error)}") from None
 
 
 def _unload(folder: Path) -> None:

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from seedsweep import registry
 from seedsweep.errors import Keys, nearest, unknown
+from seedsweep.isolation.child import users_code
 from seedsweep.studies.classes import is_path, load_class
 from seedsweep.studies.document import Place
 from seedsweep.studies.settings import Name, Settings, Several, require_known_keys
@@ -99,7 +100,8 @@ def read_entries(written: Any, group: str, place: Place) -> list[Entry[Any]]:
 
     def entry(point: dict[str, Any], elsewhere: dict[str, Keys]) -> Entry[Any]:
         here = replace(place, elsewhere=elsewhere)
-        parameters = here.validate(model, fixed | point)
+        with users_code(f"the check of {name}'s parameters"):
+            parameters = here.validate(model, fixed | point)
         # A default in a user's class can be anything at all, and their code supplies it again.
         dumped = parameters.model_dump(mode="json", exclude_unset=is_path(kind))
         return Entry(

@@ -64,7 +64,7 @@ class Study:
     written: dict[str, Any]  # as the file and the command line gave it
     folder: Path  # what its paths are relative to
     device: str = CPU  # for the cells that can run on it
-    untried: frozenset[str] = frozenset()  # families of policies that a trial would never end for
+    untried: frozenset[str] = frozenset()  # the families of policies that are spared their trial
 
     def resolved(self) -> dict[str, Any]:
         return {

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -20,8 +21,10 @@ from harness import (
     wait_for,
     write_study,
 )
+from seedsweep.planning.plan import make_plan
 from seedsweep.status import report_status
 from seedsweep.storage.folder import Folder
+from seedsweep.studies.study import load_study
 
 CODE = """
 import ctypes, os, sys, time
@@ -188,3 +191,41 @@ def test_ctrl_c_during_the_imports_has_its_usual_status():
     Path("polars.py").write_text("import os, time\nos.kill(os.getpid(), 2)\ntime.sleep(5)")
     result = seedsweep("run", "starter", env=environment_for(Path.cwd()))
     assert (result.returncode, result.stderr) == (130, "")
+
+
+def test_a_policy_whose_trial_was_cut_short_is_never_reused_and_users_cells_stand_alone():
+    Path("sub.py").write_text(
+        "from seedsweep_workloads.policies.ucb import UCB\nclass Sub(UCB): pass"
+    )
+    study = load_study(study_of(policies=["ucb", "sub.py:Sub", "mine.py:Fine"]))
+    first, again = (make_plan(replace(study, untried=frozenset(["Fine"]))) for _ in range(2))
+    pairs = zip(first.estimates, again.estimates, strict=True)
+    assert [a.fingerprint == b.fingerprint for a, b in pairs] == [True, True, False]
+    assert [each.alone for each in first.estimates.values()] == [False, True, True]
+
+
+def test_code_that_forks_changes_folder_or_has_odd_defaults_affects_no_other():
+    Path("model").mkdir()
+    for arm, file in enumerate(["arm.txt", "model/arm.txt"], 1):
+        Path(file).write_text(str(arm))
+    Path("odd.py").write_text(
+        "import os, sys, threading\n"
+        "if not os.fork(): sys.exit(0) if 'RAY_RAYLET_PID' not in os.environ else os._exit(0)\n"
+        "class Reads:\n"
+        "    def __init__(self, lock=threading.Lock()): self.arm = int(open('arm.txt').read())\n"
+        "    def choose(self, x): return self.arm\n"
+        "    def learn(self, x, a, r): pass\n"
+        "class Moves(Reads):\n"
+        "    def __init__(self):\n"
+        "        os.chdir('model')\n"
+        "        super().__init__()\n"
+    )
+    study = study_of(policies=["odd.py:Moves", "odd.py:Reads"], seeds=2, log="steps")
+    result = seedsweep("run", study, "--out", "out", "--workers", 1)
+    assert result.returncode == 0, result.stderr
+    assert set(read_table("out", "steps")["policy", "arm"].rows()) == {
+        ("Moves", "2"),
+        ("Reads", "1"),
+    }
+    Path("arm.txt").write_text("3")
+    assert "affects 1 cell: Reads" in seedsweep("run", study, "--out", "out", "--dry-run").stdout

@@ -50,17 +50,14 @@ class OnlineExperiment(Experiment):
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_trials": {}}  # users' classes can't be pickled by name
 
-    def inputs(self, cell: Cell, may_try: bool = True) -> dict[str, str]:
+    def inputs(self, cell: Cell) -> dict[str, str]:
         policy, problem, _ = self._entrant(cell)
         if not policy.is_users:
             return policy.inputs()
         if (key := (cell.features, type(policy), repr(policy))) not in self._trials:
             is_first = all(key[:2] != other[:2] for other in self._trials)  # of its grid
             seconds = _TRIAL_SECONDS if is_first else 0
-            play = partial(self._rehearse, cell)
-            self._trials[key] = (
-                policy.try_out(play, problem, seconds) if may_try else policy.untried()
-            )
+            self._trials[key] = policy.try_out(partial(self._rehearse, cell), problem, seconds)
         self._tried[cell.key] = self._trials[key]
         return policy.inputs() | dict(self._trials[key].files.digests)
 

@@ -65,10 +65,6 @@ class OnlinePolicy(Policy):
         """
         return Trial()
 
-    def untried(self) -> Trial:
-        """What can be told without running it."""
-        return Trial()
-
     @property
     def wants_rows(self) -> bool:
         """If so, it starts `RowAgents`."""

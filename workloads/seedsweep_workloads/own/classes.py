@@ -13,7 +13,6 @@ from pydantic import PrivateAttr, create_model, model_validator
 from seedsweep.interface import (
     Kind,
     Named,
-    Sources,
     UserError,
     listing,
     named_files,
@@ -24,12 +23,13 @@ from seedsweep.interface import (
 )
 from seedsweep_workloads.own.arguments import SUPPLIED, arguments, field_for
 from seedsweep_workloads.own.code import Code, Import
-from seedsweep_workloads.own.opened import Opened, UsedFiles, mentioned_files
+from seedsweep_workloads.own.opened import Opened, UsedFiles
 
 T = TypeVar("T", bound="Own")
 
 MAX_FILE_BYTES = 100_000_000
 
+_PLAIN = (int, float, str, Path)
 _RESERVED = ("kind", "name", "grid", "tune")
 _FOR_OUTPUT = {"dest", "dump", "out", "output", "save", "write"}  # as in `save_to`
 
@@ -87,12 +87,6 @@ class Own(Kind):
         opened |= self._code.latest().opened
         return opened.inputs(named_files(texts, [folder]), known=self.inputs())
 
-    def files_mentioned(self) -> UsedFiles:
-        """For code that couldn't be watched: with any file that its text names."""
-        (sources := Sources()).facts(*self._code.roots)
-        mentioned = filter(Path.is_file, mentioned_files(sources.users_own().values(), ("",)))
-        return self.files_used(Opened(set(mentioned)))._replace(read=())  # it may write to them
-
     def instance(self, code: Import, **supplied: Any) -> Any:
         """While `code` is running. Its arguments are copies, which it is free to change."""
         values = copy.deepcopy(self._given())
@@ -112,7 +106,13 @@ class Own(Kind):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """This class was made here, and a worker must make it again."""
-        return _remade, (type(self).__mro__[1], self.origin, self._code, self.__getstate__())
+        state = self.__getstate__()
+        # The class supplies its own defaults, which may be things that can't be pickled.
+        state["__dict__"] = {
+            name: value if name in self.model_fields_set or isinstance(value, _PLAIN) else None
+            for name, value in state["__dict__"].items()
+        }
+        return _remade, (type(self).__mro__[1], self.origin, self._code, state)
 
 
 @cache

@@ -5,6 +5,7 @@ another for as long as none changes anything in it, and is otherwise made again.
 """
 
 import gc
+import os
 import sys
 import uuid
 import warnings
@@ -19,7 +20,7 @@ from typing import Self
 
 from seedsweep.interface import PREPARATION, Sources, UserError, failure_of, temporary_folder
 from seedsweep_workloads.compiling import numba_setting
-from seedsweep_workloads.own.opened import mentioned_files, unseen_suffixes, watching
+from seedsweep_workloads.own.opened import mentioned_files, watching
 from seedsweep_workloads.own.quiet import muted, same_handlers
 from seedsweep_workloads.own.seeding import (
     number_for,
@@ -59,9 +60,7 @@ class Code:
     ) -> Self:
         facts = (sources := Sources()).facts(*roots, *named)
         modules = frozenset(m for m in sources.pure_python() if m.partition(".")[0] not in _SHARED)
-        mentioned = tuple(
-            mentioned_files(sources.users_own().values(), unseen_suffixes("polars" in facts))
-        )
+        mentioned = tuple(mentioned_files(sources.users_own().values(), "polars" in facts))
         uses = "torch" in facts, is_compiled or "numba" in facts
         return cls(role, tuple(roots), tuple(named), modules, mentioned, *uses, uuid.uuid4().hex)
 
@@ -76,7 +75,7 @@ class Code:
             _held(self).append(Import(self, may_share=False))
             if _held(self).pop(0).size > _LARGE:
                 gc.collect()  # a module refers to itself, so many could pile up before their turn
-        self.latest().starts += 1
+        self.latest().start()
         return self.latest()
 
 
@@ -91,6 +90,7 @@ class Import:
         self.starts, self._code = 0, code
         self._modules: dict[str, ModuleType] = {}
         self._state = state_of(None, ())
+        self._folder = Path.cwd()  # the code may change it, but only for itself
         if code.uses_torch:  # now, since the code may import it too late for it to be seeded
             import_module("torch")
         earlier = {
@@ -113,12 +113,16 @@ class Import:
                 sys.modules.update(earlier)
                 self.roots = [import_module(name) for name in code.roots]
         self.opened.read.update(code.mentioned)
+        self._first_folder = self._folder
         _last_imported.update(self._modules)
         self._state = state_of(list(self._modules.values()), code.modules)
 
     @property
     def size(self) -> int:
         return self._state.size
+
+    def start(self) -> None:
+        self.starts, self._folder = self.starts + 1, self._first_folder
 
     def has_changed(self) -> bool:
         now = state_of(list(self._modules.values()), self._code.modules)
@@ -158,9 +162,13 @@ class Import:
         others = {name: sys.modules.pop(name) for name in names if name in sys.modules}
         sys.modules.update(self._modules)
         writes_none, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+        outer = Path.cwd()
+        os.chdir(self._folder)
         try:
             yield
         finally:
+            self._folder = Path.cwd()
+            os.chdir(outer)
             self._modules = {name: sys.modules.pop(name) for name in names if name in sys.modules}
             sys.modules.update(others)
             sys.dont_write_bytecode = writes_none

@@ -59,15 +59,9 @@ class Opened:
         return UsedFiles(digests, [path for path in read if str(path) in digests])
 
 
-def unseen_suffixes(uses_polars: bool) -> tuple[str, ...]:
-    """Of the formats that compiled libraries open."""
-    return (*_READ_UNSEEN, ".csv", ".tsv") if uses_polars else _READ_UNSEEN
-
-
-def mentioned_files(
-    sources: Iterable[tuple[str, bytes]], suffixes: tuple[str, ...]
-) -> Iterator[Path]:
-    """Those that the code's text names."""
+def mentioned_files(sources: Iterable[tuple[str, bytes]], uses_polars: bool) -> Iterator[Path]:
+    """Those that the code's text names, in formats that compiled libraries open unseen."""
+    suffixes = (*_READ_UNSEEN, ".csv", ".tsv") if uses_polars else _READ_UNSEEN
     for path, text in sources:
         with suppress(SyntaxError):
             nodes = ast.walk(ast.parse(text))

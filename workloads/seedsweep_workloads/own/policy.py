@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from pydantic import PrivateAttr
 
-from seedsweep.interface import PREPARATION, Named, UserError, stream
+from seedsweep.interface import PREPARATION, Named, UserError, note_progress, stream
 from seedsweep_workloads.arrays import Floats, Integers
 from seedsweep_workloads.online.policy import (
     CompiledPolicy,
@@ -65,6 +65,7 @@ class _OwnPolicy(Own, OnlinePolicy):
         return self._code.latest().running(seed, block)
 
     def _made(self, problem: Problem, seed: int) -> Any:
+        note_progress()
         with (code := self._code.unchanged()).running(seed, _STARTING):
             return self.instance(
                 code,
@@ -75,9 +76,6 @@ class _OwnPolicy(Own, OnlinePolicy):
                 seed=int(stream(seed, "own policy's seed").integers(1 << 31)),
                 columns=list(problem.columns),
             )
-
-    def untried(self) -> Trial:
-        return Trial(files=self.files_mentioned())
 
     def _refusal(self, evidence: str) -> UserError:
         return UserError(trial.unrepeatable(self.target.__name__, evidence), "kind")

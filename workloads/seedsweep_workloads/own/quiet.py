@@ -11,11 +11,12 @@ from typing import Any, TextIO, cast
 def muted() -> Iterator[None]:
     """Code that keeps `sys.stdout` for later, as a logging handler does, is heard again then."""
     stream = _Muted(sys.stdout)
+    hook, sys.breakpointhook = sys.breakpointhook, lambda *_, **__: None  # no one could see it
     try:
         with redirect_stdout(cast(TextIO, stream)):
             yield
     finally:
-        stream.is_muted = False
+        stream.is_muted, sys.breakpointhook = False, hook
 
 
 class _Muted:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from seedsweep.interface import note_progress
 from seedsweep_workloads.own.opened import Opened, watching
 from seedsweep_workloads.own.quiet import muted
 
@@ -42,6 +43,7 @@ class Rehearsal:
                 self.times.append(time.perf_counter())
                 if len(self.arms) <= 2:
                     self.opened |= opened
+                    note_progress()
                 if len(self.arms) >= self.most or (
                     len(self.arms) > 1 and self.times[-1] - self.times[0] > self.seconds
                 ):

@@ -1,9 +1,5 @@
-"""Users' code in a process of its own, where it may exit, crash, hang or flood to no harm.
+"""Starting and watching the process that runs users' code, which has Python's hashes fixed."""
 
-That process also has Python's hashes of text fixed, since users' code may rest on them.
-"""
-
-import faulthandler
 import os
 import re
 import signal
@@ -12,16 +8,18 @@ import sys
 import tempfile
 import threading
 import time
-import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from importlib.util import find_spec
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
-from typing import IO, Any, NamedTuple, TypeVar
+from typing import IO, Any, TypeVar
 
 from seedsweep import units
-from seedsweep.errors import UserError, summary_of
+from seedsweep.errors import UserError
 from seedsweep.hashing import FIXED_HASHES
+from seedsweep.isolation.child import Step
+from seedsweep.packages import our_packages
 from seedsweep.processes import SHORTEST_STALL, Activity, kill_with_children, look_at
 from seedsweep.temporary import VARIABLE
 
@@ -30,39 +28,18 @@ T = TypeVar("T")
 _CHILD = """
 import sys
 socket, stack, *sys.path[:] = sys.argv[1:]
-from seedsweep.isolation import _serve
-_serve(int(socket), stack)
+from seedsweep.isolation.child import serve
+serve(int(socket), stack)
 """
 _TICK = 0.25
 _MOST_OUTPUT = 10_000  # bytes
 _BUSY_PATIENCE = 10  # times `wait`, for code that is using a CPU
-
-_parent: Connection | None = None
-
-
-class Step(NamedTuple):
-    what: str  # such as "the import of mine"
-    optional: str | None = None  # for a step that can be left out, the name to leave it out by
 
 
 class StoppedError(UserError):
     def __init__(self, step: Step, how: str) -> None:
         super().__init__(f"{step.what} {how}")
         self.step = step
-
-
-@contextmanager
-def users_code(what: str, optional: str | None = None) -> Iterator[None]:
-    """Around a step that runs it, so that the parent can time the step, and name it."""
-    _tell("start", Step(what, optional))
-    try:
-        yield
-    except BaseException as error:
-        if not isinstance(error, Exception):  # and so meant to end the process
-            _tell("stopped", f"raised {summary_of(error)}.")
-        raise
-    finally:
-        _tell("finish", None)
 
 
 def isolated(
@@ -79,20 +56,15 @@ def isolated(
         streams: dict[str, Any] = {}
         if wait:
             streams = {
+                "start_new_session": True,
                 "stdin": subprocess.DEVNULL,
                 "stdout": subprocess.PIPE,
                 "stderr": subprocess.STDOUT,
             }
         with far:
+            given = map(str, [far.fileno(), stack, *sys.path])
             child = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-P",
-                    "-u",
-                    "-c",
-                    _CHILD,
-                    *map(str, [far.fileno(), stack, *sys.path]),
-                ],
+                [sys.executable, "-P", "-u", "-c", _CHILD, *given],
                 env=os.environ | FIXED_HASHES | {VARIABLE: folder},
                 pass_fds=[far.fileno()],
                 **streams,
@@ -108,6 +80,9 @@ def isolated(
         finally:
             if child.poll() is None:
                 kill_with_children(child.pid)
+            if wait:  # and whatever it has left running
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(child.pid, signal.SIGKILL)
             child.wait()
             relay.join(1)
 
@@ -141,7 +116,7 @@ class _Supervisor:
                     yield value
                 case "error":
                     raise value
-                case _:
+                case "end":
                     return
 
     def _receive(self) -> tuple[str, Any]:
@@ -164,7 +139,7 @@ class _Supervisor:
 
     def _watch(self, step: Step, wait: float) -> None:
         self._seconds += _TICK
-        self._activity.note(look_at(self._child.pid), _TICK)
+        self._activity.note(look_at(self._child.pid, self._child.pid), _TICK)
         limit = wait / 2 if step.optional else wait * _BUSY_PATIENCE
         if self._seconds > SHORTEST_STALL and (
             self._seconds > limit or self._activity.asleep > wait
@@ -181,8 +156,11 @@ class _Supervisor:
         frames = re.findall(
             r'File "(.*)", line (\d+) in (.*)', self._stack.read_text(errors="replace")
         )
+        ours = [find_spec(name) for name in our_packages()]
         for file, line, function in frames:
-            if re.search(r"/seedsweep(_workloads)?/(\w+/)*\w+\.py$", file):
+            if any(
+                Path(file).is_relative_to(Path(each.origin or "").parent) for each in ours if each
+            ):
                 break
             if not re.search(r"^<|/lib/python3\.\d+/", file):
                 return f", at {file}, line {line}, in {function}"
@@ -202,35 +180,3 @@ def _relay(output: IO[bytes] | None, say: Callable[[str], None]) -> None:
             say("The rest of what your code prints is left out.")
         while output.read(1 << 16):
             pass
-
-
-def _tell(kind: str, value: object) -> None:
-    if _parent:
-        _parent.send((kind, value))
-
-
-def _serve(socket: int, stack: str) -> None:
-    global _parent
-    _parent, sys.dont_write_bytecode = Connection(socket), True
-    os.set_inheritable(socket, False)
-    file = os.open(stack, os.O_WRONLY)
-    faulthandler.enable(file, all_threads=False)
-    faulthandler.register(signal.SIGUSR2, file, all_threads=False)
-    signal.signal(signal.SIGINT, lambda *_: None)  # the parent gets it too, and ends this process
-    threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
-    try:
-        function, arguments = _parent.recv()
-        for item in function(*arguments):
-            _tell("item", item)
-    except (UserError, OSError) as error:
-        _tell("error", error)
-    except BaseException:
-        _tell("error", RuntimeError(traceback.format_exc()))
-    else:
-        _tell("end", None)
-
-
-def _end_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(1)
-    os._exit(1)
