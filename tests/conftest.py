@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from threadpoolctl import threadpool_limits
 
+from seedsweep.studies.classes import forget_classes
+
 import scipy.linalg  # noqa: F401  # isort: skip (loads the BLAS that the fixture below limits)
 
 # Triton reads this once, and PyTorch may import it in any test. With 0, the tests use a real GPU.
@@ -25,6 +27,8 @@ def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # A study adds its folder, whose files could otherwise be found in place of a later test's.
     monkeypatch.setattr(sys, "path", sys.path.copy())
+    yield
+    forget_classes()
 
 
 @pytest.fixture

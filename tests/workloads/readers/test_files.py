@@ -254,8 +254,13 @@ def test_other_formats_are_refused_by_name():
 
 @pytest.mark.parametrize(
     ("unit", "limit"),
-    [(b"1,0\n", "cells in use"), (b"x", "characters in a line"), (b"x" * 9999 + b",0\n", "bytes")],
-    ids=["rows", "one line", "long cells"],
+    [
+        (b"1,0\n", "(cells in use|lines)"),
+        (b"\n", "lines"),
+        (b"x", "characters in a line"),
+        (b"x" * 9999 + b",0\n", "bytes"),
+    ],
+    ids=["rows", "blank lines", "one line", "long cells"],
 )
 def test_a_small_file_that_unpacks_past_a_limit_is_refused_early(unit, limit, monkeypatch):
     piece, parsed = gzip.compress(unit * (10_000_000 // len(unit))), []

@@ -16,6 +16,7 @@ from seedsweep.interface import Frame, UserError, listing
 
 MAX_BYTES = 32_000_000_000  # unpacked
 MAX_WHOLE_BYTES = 2_000_000_000  # of a format that is unpacked in memory
+MAX_LINES = 150_000_000
 MAX_LINE = 64_000_000  # characters
 BLOCK = 4_000_000
 
@@ -90,14 +91,15 @@ class Source:
         self.require_within(self._size, MAX_BYTES, "bytes")
         text, line = self._stack.enter_context(io.TextIOWrapper(self.stream, encoding)), 1
         while block := text.read(BLOCK):
-            block += (rest := text.readline(MAX_LINE))
-            self.require_within(len(rest), MAX_LINE - 1, "characters in a line")
+            block += (rest := text.readline(MAX_LINE + 1))
+            self.require_within(len(rest), MAX_LINE, "characters in a line")
             self.require_within(self.stream.tell(), MAX_BYTES, "bytes unpacked", self.share_read)
             if block.count("\0", 0, 100) > 10:  # as UTF-16 and binary files have
                 raise UnicodeError
             block = block.removesuffix("\x1a")  # DOS's mark for the end
             yield line, block if block.endswith("\n") else block + "\n"
             line += block.count("\n")
+            self.require_within(line, MAX_LINES, "lines", self.share_read)
 
     def _refuse_other_formats(self) -> None:
         self.head: bytes = self.stream.read(512)
