@@ -181,6 +181,11 @@ MISTAKES = {
     "after blank lines": ("\n\n" + CLEAN.replace("30", "inf"), {}, "line 5, column cost: 'inf'"),
     "one percentage": (CLEAN.replace("30", "30%"), {}, "line 3, column cost: '30%'"),
     "a repeated header": (CLEAN + CLEAN, {}, "line 7, column km: 'km' is not a number"),
+    "a repeated header among text": (
+        "x,mode\np,a\nq,b\n" * 2,
+        {},
+        "line 4, .* header is there again",
+    ),
     "a header taken for data": (CLEAN, {"header": False, "label": 4}, "line 1, column 1: 'km'"),
     "a stray label": ("x,mode\n1,0\n2,1\n3,l\n", {}, "line 4, column mode: 'l' is not a number"),
     "numbers among a word of one's own": (

@@ -63,7 +63,7 @@ def with_items(content, name="items.csv", **settings):
         ("Our ratings, 2024\n\n" + CLEAN.replace("userId", " User ID") + ",,,\n", "r.csv", {}),
         (CLEAN.replace("\n7,", "\n7.0,"), "r.csv", {}),
         (CLEAN.replace("b,1", "B,1"), "r.csv", {"case_sensitive": False}),
-        (CLEAN + "8,a,,50\n,a,3,60\n8,b,3,NA\n", "r.csv", {"missing": "drop"}),
+        (CLEAN + "8,a,,50\n,a,3,60\n8,b,3,NA\nNone,a,3,1\n", "r.csv", {"missing": "drop"}),
         ("\n".join(CLEAN.splitlines()[:1] + CLEAN.splitlines()[:0:-1]), "r.csv", {}),
         (
             "who,what,mark,when\n" + CLEAN.partition("\n")[2],

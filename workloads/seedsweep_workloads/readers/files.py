@@ -27,7 +27,7 @@ _COMMENTS = r"\s*(?:[%#].*\n\s*)*+"
 _ARFF = re.compile(f"{_COMMENTS}@relation\\s", re.IGNORECASE)
 _LABEL = r"(?:[-+]?[\d.]+(?:e[-+]?\d+)?(?:,\d+)*|\w+)"
 _LIBSVM = re.compile(
-    rf"{_COMMENTS}(?:{_LABEL}\s*\n)*+{_LABEL}(?:[ \t]+(?:qid|\d+):[-+.\w]+)+\s*[#\n]"
+    rf"{_COMMENTS}(?:{_LABEL}\s*\n)*+{_LABEL}(?! \d\d:\d\d\n)(?:[ \t]+(?:qid|\d+):[-+.\w]+)+\s*[#\n]"
 )
 _JSON = re.compile(r'\s*{\s*"')
 

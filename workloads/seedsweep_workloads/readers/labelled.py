@@ -163,7 +163,11 @@ def _incomplete(
 def _read_label(
     sheet: Sheet, column: int, role: str, literal: bool, case_sensitive: bool
 ) -> Levels:
-    levels = read_levels(sheet.text(column), case_sensitive)
+    text = sheet.text(column)
+    again = text.where(text.values == sheet.names[column])
+    if again.any() and [sheet.cell(c, int(again.argmax())) for c in sheet.cells] == sheet.names:
+        sheet.refuse(column, again, "the header is there again. Remove that row.")
+    levels = read_levels(text, case_sensitive)
     found = f"the {role}, {sheet.name(column)}, has {count(len(levels.names), 'different value')}"
     if not 2 <= len(levels.names) <= MAX_ARMS:
         raise UserError(f"{found}. Each is an arm, and 2 to {MAX_ARMS:,} are needed.", role)

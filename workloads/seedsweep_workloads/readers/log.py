@@ -20,7 +20,7 @@ from seedsweep_workloads.readers.labelled import (
 )
 from seedsweep_workloads.readers.moments import TIME_NAMES, read_moments
 from seedsweep_workloads.readers.numbers import read_numbers
-from seedsweep_workloads.readers.sheet import Sheet, bare
+from seedsweep_workloads.readers.sheet import PLACEHOLDERS, Sheet, bare
 from seedsweep_workloads.scaling import outlier_limits
 
 if TYPE_CHECKING:
@@ -73,7 +73,9 @@ def read_log(world: "Logged") -> Log:
     times = read_moments(sheet, sorted(dropped), world.decimal)
     if user is not None and not world.rounded_ids:
         refuse_rounded(sheet, user)
-    is_anonymous = np.ones(sheet.rows, bool) if user is None else sheet.is_missing(user)
+    is_anonymous = (
+        np.ones(sheet.rows, bool) if user is None else sheet.is_missing(user, PLACEHOLDERS)
+    )
     return Log(
         data,
         None if user is None else _users(sheet.text(user).codes, is_anonymous),

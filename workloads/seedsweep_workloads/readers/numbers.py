@@ -10,10 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seedsweep_workloads.arrays import Booleans, Floats
-from seedsweep_workloads.readers.sheet import MISSING, Sheet
+from seedsweep_workloads.readers.sheet import PLACEHOLDERS, Sheet
 
-_NO_NUMBER = (*MISSING, "none", "nil", "missing", "<na>", ".", "..", "-", "--", "\u2013", "\u2014")
-_NO_NUMBERS = pa.array(_NO_NUMBER)
+_PLACEHOLDERS = pa.array(PLACEHOLDERS)
 _MARKS = {".": ",", ",": "."}  # each decimal mark, and the thousands mark that goes with it
 _GAPS = " \u00a0\u202f'\u2019"  # thousands marks that go with either
 _SAMPLE = 1_000
@@ -43,7 +42,7 @@ def has_no_number(sheet: Sheet, column: int) -> Booleans:
     """The rows whose cell stands for a missing number."""
     if (cells := sheet.cells[column]).type != pa.string():
         return np.asarray(cells.is_null(nan_is_null=True))
-    return np.asarray(pc.is_in(pc.ascii_lower(cells), _NO_NUMBERS))
+    return np.asarray(pc.is_in(pc.ascii_lower(cells), _PLACEHOLDERS))
 
 
 def _plain(cells: pa.ChunkedArray, marks: list[str]) -> dict[str, Floats]:
@@ -54,7 +53,7 @@ def _plain(cells: pa.ChunkedArray, marks: list[str]) -> dict[str, Floats]:
     try:
         if cells.type == pa.string():
             sample = cells[:_SAMPLE]
-            gaps = sample.filter(pc.is_in(pc.ascii_lower(sample), _NO_NUMBERS)).unique()
+            gaps = sample.filter(pc.is_in(pc.ascii_lower(sample), _PLACEHOLDERS)).unique()
             # One such as 0.5, and unlike 1.234, shows which mark the column has.
             for each in marks:
                 telling = rf"^[+-]?(0\d*\{each}\d+|\d{{4,}}\{each}\d+|\d*\{each}(\d\d?|\d{{4,}}))$"
@@ -70,13 +69,13 @@ def _plain(cells: pa.ChunkedArray, marks: list[str]) -> dict[str, Floats]:
         return {}
     if np.isinf(values).any() or np.isnan(values).all():
         return {}
-    return dict.fromkeys([mark] if mark else marks, values)
+    return dict.fromkeys([mark] if mark else _MARKS, values)
 
 
 def _readings(sheet: Sheet, column: int, marks: list[str], advice: str) -> dict[str, Floats]:
     """The column under each decimal mark that makes a number of every cell. Empty for text."""
     text = sheet.text(column)
-    present = ~text.values.str.lower().isin(_NO_NUMBER).to_numpy()
+    present = ~text.values.str.lower().isin(PLACEHOLDERS).to_numpy()
     parsed = {mark: _parse(text.values, mark) for mark in marks}
     strays = {mark: present & ~np.isfinite(values) for mark, values in parsed.items()}
     sizes = np.bincount(text.codes)
@@ -93,7 +92,7 @@ def _readings(sheet: Sheet, column: int, marks: list[str], advice: str) -> dict[
 def _parse(texts: pd.Series, mark: str) -> Floats:
     """NaN where the text is not a number. A currency or percent sign must be on most, or none."""
     texts = texts.str.replace("\u2212", "-").str.replace(r"^\((.*)\)$", r"-\1", regex=True)
-    present = (~texts.str.lower().isin(_NO_NUMBER)).sum()
+    present = (~texts.str.lower().isin(PLACEHOLDERS)).sum()
     for sign in "$€£¥₹₩₽%":
         signed = texts.str.contains(sign, regex=False)
         if 2 * signed.sum() > present:

@@ -14,7 +14,7 @@ from seedsweep_workloads.readers.ids import Ids, read_ids
 from seedsweep_workloads.readers.items import read_texts
 from seedsweep_workloads.readers.numbers import has_no_number, read_numbers
 from seedsweep_workloads.readers.roles import USUAL_NAMES, find_column, lacking
-from seedsweep_workloads.readers.sheet import Sheet, as_text
+from seedsweep_workloads.readers.sheet import PLACEHOLDERS, Sheet, as_text
 from seedsweep_workloads.readers.times import read_times
 
 if TYPE_CHECKING:
@@ -154,7 +154,9 @@ def _complete(sheet: Sheet, columns: dict[str, int], drops: bool) -> Sheet:
     rows = np.zeros(sheet.rows, bool)
     for role, column in columns.items():
         gaps = (
-            sheet.is_missing(column) if role in ("user", "item") else has_no_number(sheet, column)
+            sheet.is_missing(column, PLACEHOLDERS)
+            if role in ("user", "item")
+            else has_no_number(sheet, column)
         )
         if not drops:
             sheet.refuse(

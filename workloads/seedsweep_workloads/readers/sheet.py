@@ -17,6 +17,20 @@ from seedsweep.interface import UserError, count, unknown
 from seedsweep_workloads.arrays import Booleans
 
 MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null", "\\n")
+# Among numbers and ids these stand for a missing one too. Any of them could be a real label.
+PLACEHOLDERS = (
+    *MISSING,
+    "none",
+    "nil",
+    "missing",
+    "<na>",
+    ".",
+    "..",
+    "-",
+    "--",
+    "\u2013",
+    "\u2014",
+)
 RECBOLE_TYPE = re.compile(":(token|float)(_seq)?$")
 
 _EXACT = 1e15  # a spreadsheet keeps 15 digits
@@ -183,9 +197,9 @@ class Sheet:
             self._texts[column] = Text(texts, pa.concat_arrays(codes).to_numpy())
         return self._texts[column]
 
-    def is_missing(self, column: int) -> Booleans:
+    def is_missing(self, column: int, marks: Collection[str] = MISSING) -> Booleans:
         text = self.text(column)
-        return text.where(text.values.str.lower().isin(MISSING))
+        return text.where(text.values.str.lower().isin(marks))
 
     def cell(self, column: int, row: int = 0) -> str:
         return str(as_text(self.cells[column][row : row + 1])[0])
