@@ -26,9 +26,8 @@ MAX_HELD_BYTES = 4_000_000_000
 _COMMENTS = r"\s*(?:[%#].*\n\s*)*+"
 _ARFF = re.compile(f"{_COMMENTS}@relation\\s", re.IGNORECASE)
 _LABEL = r"(?:[-+]?[\d.]+(?:e[-+]?\d+)?(?:,\d+)*|\w+)"
-_LIBSVM = re.compile(
-    rf"{_COMMENTS}(?:{_LABEL}\s*\n)*+{_LABEL}(?! \d\d:\d\d\n)(?:[ \t]+(?:qid|\d+):[-+.\w]+)+\s*[#\n]"
-)
+_PAIRS = r"(?! \d\d:\d\d\n)(?:[ \t]+(?:qid|\d+):[-+.\w]+)+"  # and not a time of day
+_LIBSVM = re.compile(rf"{_COMMENTS}(?:{_LABEL}\s*\n)*+{_LABEL}{_PAIRS}\s*[#\n]")
 _JSON = re.compile(r'\s*{\s*"')
 
 
