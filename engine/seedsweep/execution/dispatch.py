@@ -36,6 +36,8 @@ if TYPE_CHECKING:
 _COMMITTERS = 8  # a commit mostly waits, for a disk or for S3
 _NEWS_SECONDS = 2.0
 
+Record = Callable[[list[Failure], list[str]], None]
+
 
 @dataclass(frozen=True)
 class Compute:
@@ -99,7 +101,7 @@ class Dispatcher:
         missing: Mapping[Cell, SeedSet],
         attempt: Callable[[], Attempt],
         bar: ProgressBar,
-        record: Callable[[list[Failure], list[str]], None],
+        record: Record,
     ) -> None:
         """Runs the missing replicas. `record` is given the failures and stalls, as they change."""
         pool = self.connect()
@@ -115,20 +117,7 @@ class Dispatcher:
         retries = Retries(queue, {c for c in missing if missing[c] != seed_set(plan.seeds)})
         attempts: dict[Shard, Attempt] = defaultdict(attempt)
         commits: deque[Future[None]] = deque()
-        recorded: tuple[list[Failure], list[str]] = [], []
-        recorded_at = 0.0
-
-        def keep_record() -> None:
-            nonlocal recorded, recorded_at
-            if (len(retries.failures), [*retries.stalls.values()]) != (
-                len(recorded[0]),
-                recorded[1],
-            ):
-                recorded, recorded_at = (
-                    (retries.failures[:], [*retries.stalls.values()]),
-                    time.monotonic(),
-                )
-                record(*recorded)
+        news = _News(retries, record)
 
         def discard(shard: Shard) -> None:
             if shard in attempts:
@@ -147,7 +136,7 @@ class Dispatcher:
                     if retries.note_stall(shard, event):
                         pool.abandon(shard)
                         discard(shard)
-                    keep_record()
+                    news.record()
                 elif isinstance(event, Failed | Lost):
                     discard(shard)
                     retries.note_failure(shard, event)
@@ -159,8 +148,24 @@ class Dispatcher:
                     retries.note_success(shard)
                 while commits and (commits[0].done() or len(commits) > 4 * _COMMITTERS):
                     commits.popleft().result()
-                if time.monotonic() - recorded_at > _NEWS_SECONDS:
-                    keep_record()
+                news.record(after=_NEWS_SECONDS)
         for commit in commits:
             commit.result()
-        keep_record()
+        news.record()
+
+
+class _News:
+    """Passes failures and stalls on when they have changed."""
+
+    def __init__(self, retries: Retries, record: Record) -> None:
+        self._retries, self._record = retries, record
+        self._latest: tuple[int, list[str]] = 0, []
+        self._recorded_at = 0.0
+
+    def record(self, after: float = 0) -> None:
+        """No sooner than that many seconds `after` the last time."""
+        failures, stalls = self._retries.failures, list(self._retries.stalls.values())
+        is_due = time.monotonic() - self._recorded_at >= after
+        if is_due and (len(failures), stalls) != self._latest:
+            self._record(failures, stalls)
+            self._latest, self._recorded_at = (len(failures), stalls), time.monotonic()

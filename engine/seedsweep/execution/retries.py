@@ -78,9 +78,8 @@ class Retries:
         error = event.error + (f", on the last of {TRIES} tries" if isinstance(event, Lost) else "")
         fields = cell.labels | event._asdict() | {"seed": seed, "error": error}
         self._failed[cell] += 1
-        if gives_up or self._failed[cell] >= (
-            _AT_MOST if cell in self._succeeded else _WITH_NO_SUCCESS
-        ):
+        most = _AT_MOST if cell in self._succeeded else _WITH_NO_SUCCESS
+        if gives_up or self._failed[cell] >= most:
             self._given_up.add(cell)
             self.stalls = {s: text for s, text in self.stalls.items() if cell not in s.cells}
             fields["ends_cell"] = any(cell in shard.cells for shard in self._queue)

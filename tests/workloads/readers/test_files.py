@@ -220,7 +220,7 @@ def test_one_of_several_tables_must_be_named():
         for rows, name in enumerate(["train", "test"], 3):
             trips()[:rows].to_excel(book, sheet_name=name, index=False)
             archive.writestr(f"{name}.csv", trips().to_csv())
-    with pytest.raises(UserError, match=r"has the sheets train, test\. .*'sheet: train'"):
+    with pytest.raises(UserError, match=r"has the sheets train, test\. .*'sheet:'"):
         replicas("t.xlsx")
     assert read_sheet(TableFile(path="t.xlsx", sheet="test"), []).rows == 4
     with pytest.raises(UserError, match=r"train\.csv, test\.csv\. Unpack it"):

@@ -5,7 +5,7 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -35,16 +35,8 @@ def read_delimited(
     name: str, top: str, rest: Iterable[tuple[int, str]], file: TableFile, known: Collection[str]
 ) -> Contents:
     sample = "".join(itertools.islice(io.StringIO(top), _SAMPLE_LINES))
-    choices = list(SEPARATORS)
-    if re.search(r"^[^,;\t| \n]+::.*\s*\Z", sample, re.MULTILINE):
-        choices.insert(0, "::")
-    last = sample.rstrip().rpartition("\n")[2]  # lists such as `Drama|War` stand between commas
-    choices.sort(
-        key=lambda each: each == " " or (each in "|::" and last.count(each) <= last.count(","))
-    )
-    if file.separator:
-        choices = [file.separator]
-    separator = max(choices, key=lambda each: _fitness(sample, each, known))
+    choices = [file.separator] if file.separator else _likely_separators(sample)
+    separator: str = max(choices, key=lambda each: _fitness(sample, each, known))
     rows = _sampled(sample, separator)
     start, contents = find_table(name, rows, file.header, known)
     line, first = rows[start]
@@ -55,6 +47,14 @@ def read_delimited(
     blocks = itertools.chain([(line, "".join(top.split("\n", line - 1)[line - 1 :]))], rest)
     notes = [f"separated by {SEPARATORS.get(separator, repr(separator))}", *contents.notes]
     return contents._replace(parts=parser.parts(blocks), notes=notes, separator=separator)
+
+
+def _likely_separators(sample: str) -> Sequence[str]:
+    """In order of preference. Bars and colons may be part of a cell, as in `Drama|War`."""
+    last = sample.rstrip().rpartition("\n")[2]
+    colons = ["::"] if re.match(r"[^,;\t| ]+::", last) else []
+    doubtful = {" ", *(each for each in ("::", "|") if last.count(each) <= last.count(","))}
+    return sorted([*colons, *SEPARATORS], key=doubtful.__contains__)
 
 
 def _sampled(sample: str, separator: str) -> list[Row]:

@@ -36,7 +36,7 @@ def read_workbook(source: Source, file: TableFile, known: Collection[str]) -> Co
     name, *others = fitting or [name for name in sheets if sheets[name]] or sheets
     if others:
         problem = f"{source.name} has the sheets {listing([name, *others])}."
-        raise UserError(f"{problem} Choose one, as in 'sheet: {name}'.", "path")
+        raise UserError(f"{problem} Name one with 'sheet:'.", "path")
     start, contents = find_table(source.name, tops[name], file.header, known, "row")
     body = sheets[name][start + (file.header is not False) :]
     columns = map(column_of, zip(*(row for _, row in body), strict=True))
