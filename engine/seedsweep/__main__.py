@@ -1,10 +1,8 @@
-from seedsweep.hashing import restart_with_fixed_hashes
 from seedsweep.signals import exit_on_interrupt
 
 
 def start() -> None:
     exit_on_interrupt()
-    restart_with_fixed_hashes()
     from seedsweep.cli import main
 
     main(prog_name="seedsweep")
