@@ -1,6 +1,8 @@
 """Which packages are seedsweep's own: the engine, and those that its entry points lead to."""
 
 from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 
 
 @cache
@@ -9,6 +11,11 @@ def our_packages() -> list[str]:
 
     points = distribution("seedsweep").entry_points
     return sorted({point.module.partition(".")[0] for point in points})
+
+
+def our_folders() -> list[Path]:
+    specs = map(find_spec, our_packages())
+    return [Path(spec.origin).parent for spec in specs if spec and spec.origin]
 
 
 def is_ours(module: str) -> bool:

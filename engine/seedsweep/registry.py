@@ -7,6 +7,7 @@ from typing import Any
 
 from seedsweep.errors import UserError, unknown
 from seedsweep.isolation.child import users_code
+from seedsweep.packages import is_ours
 from seedsweep.studies.classes import Named
 from seedsweep.studies.settings import Settings
 
@@ -24,7 +25,7 @@ def _points() -> list[EntryPoint]:
 
 def plug_ins() -> set[str]:
     """The kinds that other packages provide."""
-    return {point.name for point in _points() if point.dist and point.dist.name != "seedsweep"}
+    return {point.name for point in _points() if not is_ours(point.module)}
 
 
 def groups_with(kind: str) -> list[str]:

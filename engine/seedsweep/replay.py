@@ -29,17 +29,15 @@ def replay_safely(
     where: str, labels: dict[str, str | None], seed: int, out: Path | None
 ) -> Iterator[str]:
     """Users' code runs in a process of its own, which has the terminal, for a debugger's sake."""
-    study = Folder(where).read_results_manifest().study
+    folder = Folder(where)
+    study = folder.read_results_manifest().study
     if any(names_users_code(study | {"world": world}) for world in study["worlds"]):
-        return isolated(replay_replica, Folder(where), labels, seed, out, wait=None, say=print)
-    return replay_replica(Folder(where), labels, seed, out)
+        return isolated(replay_replica, folder, labels, seed, out, wait=None, say=print)
+    return replay_replica(folder, labels, seed, out)
 
 
 def replay_replica(
-    folder: Folder,
-    labels: dict[str, str | None],
-    seed: int,
-    out: Path | None,
+    folder: Folder, labels: dict[str, str | None], seed: int, out: Path | None
 ) -> Iterator[str]:
     """Yields what there is to say. A label may be None if the study has only one such."""
     manifest = folder.read_results_manifest()

@@ -10,7 +10,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from importlib.util import find_spec
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -19,7 +18,7 @@ from seedsweep import units
 from seedsweep.errors import UserError
 from seedsweep.hashing import FIXED_HASHES
 from seedsweep.isolation.child import Step
-from seedsweep.packages import our_packages
+from seedsweep.packages import our_folders
 from seedsweep.processes import SHORTEST_STALL, Activity, kill_with_children, look_at
 from seedsweep.temporary import VARIABLE
 
@@ -156,11 +155,9 @@ class _Supervisor:
         frames = re.findall(
             r'File "(.*)", line (\d+) in (.*)', self._stack.read_text(errors="replace")
         )
-        ours = [find_spec(name) for name in our_packages()]
+        ours = our_folders()
         for file, line, function in frames:
-            if any(
-                Path(file).is_relative_to(Path(each.origin or "").parent) for each in ours if each
-            ):
+            if any(map(Path(file).is_relative_to, ours)):
                 break
             if not re.search(r"^<|/lib/python3\.\d+/", file):
                 return f", at {file}, line {line}, in {function}"

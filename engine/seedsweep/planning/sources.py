@@ -13,7 +13,7 @@ from importlib.metadata import PackageNotFoundError, distribution, packages_dist
 from pathlib import Path
 from typing import NamedTuple
 
-from seedsweep.packages import is_ours, our_packages
+from seedsweep.packages import is_ours, our_folders, our_packages
 from seedsweep.planning.files import file_digest
 
 _PLUMBING = {"pyarrow", "pydantic", "pydantic_core", "ruamel", "threadpoolctl"}  # compute nothing
@@ -58,7 +58,7 @@ class Sources:
             if top not in followed and _is_installed(top):
                 libraries.update(_distributions().get(top, ()))
             elif module := self._modules[name]:
-                digests["seedsweep" if top in our_packages() else top] += module.digest
+                digests["seedsweep" if is_ours(top) else top] += module.digest
         self._libraries |= libraries
         code = {f"the code of {name}": _digest([digest]) for name, digest in digests.items()}
         return code | _versions(libraries)
@@ -102,10 +102,8 @@ def named_modules(texts: Iterable[str]) -> list[str]:
     found = []
     for text in texts:
         parts = text.partition(":")[0].split(".")
-        if all(map(str.isidentifier, parts)) and parts[0] not in {
-            *our_packages(),
-            *sys.stdlib_module_names,
-        }:
+        is_foreign = not (is_ours(parts[0]) or parts[0] in sys.stdlib_module_names)
+        if is_foreign and all(map(str.isidentifier, parts)):
             with suppress(ValueError):  # which a module without a spec raises
                 if _find(parts[0]) and not _is_installed(parts[0]):
                     names = (".".join(parts[:depth]) for depth in range(1, len(parts) + 1))
@@ -115,10 +113,7 @@ def named_modules(texts: Iterable[str]) -> list[str]:
 
 def installation(libraries: Iterable[str]) -> dict[str, str]:
     """What must be the same in the driver and in a worker."""
-    folders = [
-        Path(spec.origin).parent for name in our_packages() if (spec := _find(name)) and spec.origin
-    ]
-    files = (file for folder in folders for file in sorted(folder.rglob("*.py")))
+    files = (file for folder in our_folders() for file in sorted(folder.rglob("*.py")))
     code = f"{version('seedsweep')} ({_digest(file.read_bytes() for file in files)})"
     return {"seedsweep": code} | _versions(libraries)
 

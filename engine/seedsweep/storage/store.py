@@ -78,12 +78,12 @@ class Store:
         files = [file for table in TABLES for area in areas for file in self._files(area, table)]
         firsts = [file for file in files if file.table == REPLICAS]
         parts: dict[str, Part] = {}
-        found = Contents([], [], [])
+        damaged: list[File] = []
         for file, read in self._each(self._parse, firsts):
             if read:
                 parts.setdefault(file.name, Part(read[0], [])).files.append(file)
             else:
-                found.damaged.append(file)
+                damaged.append(file)
 
         def is_sound(file: File) -> bool:
             receipt = parts[file.name].receipt
@@ -92,10 +92,10 @@ class Store:
             return not verify(file, receipt) or self._has_checksum(file, receipt)
 
         others = files[len(firsts) :]
-        found.unfinished.extend(file for file in others if file.name not in parts)
+        unfinished = [file for file in others if file.name not in parts]
         for file, sound in self._each(is_sound, (file for file in others if file.name in parts)):
-            (parts[file.name].files if sound else found.damaged).append(file)
-        return found._replace(parts=list(parts.values()))
+            (parts[file.name].files if sound else damaged).append(file)
+        return Contents(list(parts.values()), damaged, unfinished)
 
     def has_replicas(self) -> bool:
         return any(read for _, read in self._each(self._parse, self._files(CURRENT, REPLICAS)))

@@ -5,12 +5,11 @@ another for as long as none changes anything in it, and is otherwise made again.
 """
 
 import gc
-import os
 import sys
 import uuid
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import chdir, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib import import_module
@@ -133,6 +132,7 @@ class Import:
         """Around any call into this code. Its compiled functions check their indices."""
         purpose = purpose or self._code.role
         with (
+            chdir(self._folder),
             self._in_place(),
             seeded_globals(seed, purpose, block),
             numba_setting("BOUNDSCHECK", True),
@@ -162,13 +162,10 @@ class Import:
         others = {name: sys.modules.pop(name) for name in names if name in sys.modules}
         sys.modules.update(self._modules)
         writes_none, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-        outer = Path.cwd()
-        os.chdir(self._folder)
         try:
             yield
         finally:
             self._folder = Path.cwd()
-            os.chdir(outer)
             self._modules = {name: sys.modules.pop(name) for name in names if name in sys.modules}
             sys.modules.update(others)
             sys.dont_write_bytecode = writes_none

@@ -37,7 +37,7 @@ def read_sheet(file: TableFile, known: Collection[str], wanted: Wanted | None = 
     def locate(row: int) -> int:
         with _contents(file, known, wanted) as (_, again):
             for part, lines in again.parts:
-                if row < (rows := max(map(len, part.values()), default=0)):
+                if row < (rows := _length(part)):
                     return next(itertools.islice(lines, row, None))
                 row -= rows
         raise UserError(f"{file.path.name} keeps changing. Use a copy.", "path")
@@ -47,7 +47,7 @@ def read_sheet(file: TableFile, known: Collection[str], wanted: Wanted | None = 
         for part, _ in contents.parts:
             kept = (column for column in chosen(contents.names, wanted) if column in part)
             cells = {c: part[c] if _stays_typed(part[c]) else as_text(part[c]) for c in kept}
-            parts.append((length := max(map(len, part.values()), default=0), cells))
+            parts.append((length := _length(part), cells))
             rows, size = rows + length, size + sum(each.nbytes for each in cells.values())
             share = rows / contents.rows if contents.rows else source.share_read
             source.require_within(rows * len(cells), MAX_CELLS, "cells in use", share)
@@ -86,6 +86,10 @@ def _contents(
                 yield source, read_libsvm(source, blocks, MAX_CELLS)
             else:
                 yield source, read_delimited(source.name, top, rest, file, known)
+
+
+def _length(part: dict[int, pa.Array]) -> int:
+    return max(map(len, part.values()), default=0)
 
 
 def _stays_typed(cells: pa.Array) -> bool:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seedsweep_workloads.arrays import Booleans, Floats
-from seedsweep_workloads.readers.sheet import PLACEHOLDERS, Sheet
+from seedsweep_workloads.readers.sheet import PLACEHOLDERS, Sheet, is_among
 
 _PLACEHOLDERS = pa.array(PLACEHOLDERS)
 _MARKS = {".": ",", ",": "."}  # each decimal mark, and the thousands mark that goes with it
@@ -75,7 +75,7 @@ def _plain(cells: pa.ChunkedArray, marks: list[str]) -> dict[str, Floats]:
 def _readings(sheet: Sheet, column: int, marks: list[str], advice: str) -> dict[str, Floats]:
     """The column under each decimal mark that makes a number of every cell. Empty for text."""
     text = sheet.text(column)
-    present = ~text.values.str.lower().isin(PLACEHOLDERS).to_numpy()
+    present = ~is_among(text.values, PLACEHOLDERS)
     parsed = {mark: _parse(text.values, mark) for mark in marks}
     strays = {mark: present & ~np.isfinite(values) for mark, values in parsed.items()}
     sizes = np.bincount(text.codes)
@@ -92,7 +92,7 @@ def _readings(sheet: Sheet, column: int, marks: list[str], advice: str) -> dict[
 def _parse(texts: pd.Series, mark: str) -> Floats:
     """NaN where the text is not a number. A currency or percent sign must be on most, or none."""
     texts = texts.str.replace("\u2212", "-").str.replace(r"^\((.*)\)$", r"-\1", regex=True)
-    present = (~texts.str.lower().isin(PLACEHOLDERS)).sum()
+    present = (~is_among(texts, PLACEHOLDERS)).sum()
     for sign in "$€£¥₹₩₽%":
         signed = texts.str.contains(sign, regex=False)
         if 2 * signed.sum() > present:

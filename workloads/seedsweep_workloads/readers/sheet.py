@@ -53,6 +53,7 @@ class Contents(NamedTuple):
     categorical: frozenset[int] = frozenset()  # columns that the file itself marks so
     separator: str = ""
     may_lack_header: bool = False
+    has_positions: bool = True
     rows: int | None = None  # if that is known at the start
 
 
@@ -64,6 +65,11 @@ class Text(NamedTuple):
         """The rows that have one of the chosen values."""
         chosen = np.asarray(is_chosen, bool)
         return chosen[self.codes] if chosen.any() else np.zeros(len(self.codes), bool)
+
+
+def is_among(texts: pd.Series, marks: Collection[str]) -> Booleans:
+    """In any letter case."""
+    return texts.str.lower().isin(marks).to_numpy()
 
 
 def normalised(text: str) -> str:
@@ -134,9 +140,7 @@ def column_of(values: Sequence[object]) -> pa.Array:
 class Sheet:
     file: str
     contents: Contents
-    cells: dict[
-        int, pa.ChunkedArray
-    ]  # stripped text, numbers or times, of the columns that were read
+    cells: dict[int, pa.ChunkedArray]  # of the columns that were read: text, numbers or times
     rows: int
     locate: Callable[[int], int]  # a row's line
     _texts: dict[int, Text] = field(default_factory=dict, init=False)
@@ -161,7 +165,7 @@ class Sheet:
     def find(self, wanted: str | int, *keys: str | int) -> int:
         """A column by its name, or by its position from 1, or from −1 at the end."""
         if isinstance(wanted, int):
-            if self.contents.notes == ["JSON lines"]:
+            if not self.contents.has_positions:
                 raise UserError(f"the keys of {self.file} have no positions. Write a name.", *keys)
             if not 1 <= abs(wanted) <= len(self.names):
                 raise UserError(
@@ -199,7 +203,7 @@ class Sheet:
 
     def is_missing(self, column: int, marks: Collection[str] = MISSING) -> Booleans:
         text = self.text(column)
-        return text.where(text.values.str.lower().isin(marks))
+        return text.where(is_among(text.values, marks))
 
     def cell(self, column: int, row: int = 0) -> str:
         return str(as_text(self.cells[column][row : row + 1])[0])

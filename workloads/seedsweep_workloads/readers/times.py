@@ -11,7 +11,7 @@ from pandas.tseries.api import guess_datetime_format
 from seedsweep.interface import UserError
 from seedsweep_workloads.arrays import Floats
 from seedsweep_workloads.readers.numbers import read_numbers
-from seedsweep_workloads.readers.sheet import MISSING, Sheet, as_text
+from seedsweep_workloads.readers.sheet import MISSING, Sheet, as_text, is_among
 
 _ADVICE = "Say how the times are written, such as time_format: '%d/%m/%Y %H:%M'."
 _LAST_SECOND = 5e9  # of Unix time, in 2128
@@ -34,7 +34,7 @@ def read_times(sheet: Sheet, column: int, time_format: str | None, decimal: str 
     ):
         return _from_numbers(sheet, column, found[column].values, time_format)
     text = sheet.text(column)
-    cells, present = text.values, ~text.values.str.lower().isin(MISSING).to_numpy()
+    cells, present = text.values, ~is_among(text.values, MISSING)
     readings = [_parse(cells, time_format or "ISO8601")]
     if not time_format and np.isnan(readings[0][present]).any():
         # pandas finds the format of a twelve-hour clock only in the morning.

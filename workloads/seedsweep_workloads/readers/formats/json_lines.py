@@ -46,7 +46,7 @@ def read_json_lines(
         lines = (line for line, _ in _records(file, start, text))
         return {names.index(key): cells for key, cells in columns.items()}, lines
 
-    return Contents(names, itertools.starmap(part, blocks), ["JSON lines"])
+    return Contents(names, itertools.starmap(part, blocks), ["JSON lines"], has_positions=False)
 
 
 def _by_arrow(
