@@ -16,10 +16,12 @@ import pyarrow.parquet as pq
 from scipy import stats
 from threadpoolctl import threadpool_limits
 
-from seedsweep.devices import is_gpu_simulated
-from seedsweep.errors import UserError
+from seedsweep.core.devices import is_gpu_simulated
+from seedsweep.core.errors import UserError
+from seedsweep.core.shards import Shard
+from seedsweep.core.tables import Chunk
 from seedsweep.execution.gpus import count_gpus
-from seedsweep.execution.shard import Chunk, Shard, run_shard
+from seedsweep.execution.shard import run_shard
 from seedsweep.planning.plan import make_plan
 from seedsweep.studies.study import load_study
 

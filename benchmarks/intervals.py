@@ -17,9 +17,9 @@ import polars as pl
 import pyarrow.parquet as pq
 
 import seedsweep
-from seedsweep import registry
 from seedsweep.analysis.comparisons import Question, differences
 from seedsweep.analysis.intervals import intervals, samples
+from seedsweep.studies import registry
 
 STUDIES, ROUNDS = 10_000, 10_000
 METHODS = ("student", "hall")

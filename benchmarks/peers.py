@@ -15,7 +15,7 @@ from seedsweep.interface import stream
 from seedsweep.planning.plan import make_plan
 from seedsweep.studies.study import load_study
 from seedsweep_workloads.online.one_step import Block
-from seedsweep_workloads.policies.ties import best_arm
+from seedsweep_workloads.online.policies.ties import best_arm
 
 Peer = Callable[[Block], Iterator[int]]
 """Yields its choices."""

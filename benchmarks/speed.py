@@ -26,8 +26,8 @@ import peers
 import seedsweep_workloads
 from seedsweep.planning.plan import make_plan
 from seedsweep.studies.study import load_study
+from seedsweep_workloads.online.policies.dqn import DQN
 from seedsweep_workloads.online.policy import Problem, Transition
-from seedsweep_workloads.policies.dqn import DQN
 
 REPEATS = 3
 

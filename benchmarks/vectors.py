@@ -13,11 +13,11 @@ from collections import Counter
 _WITH_AVX512 = {"NUMBA_CPU_NAME": "znver4", "NUMBA_CPU_FEATURES": ""}
 _COMPILE = """
 import numba, numpy as np
-from seedsweep_workloads import compiling
+from seedsweep_workloads.numerics import compiling
 from seedsweep_workloads.online.backlog import empty_backlog
 from seedsweep_workloads.online.drivers import _loop
 from seedsweep_workloads.online.policy import Problem
-from seedsweep_workloads.policies import {module}
+from seedsweep_workloads.online.policies import {module}
 
 problem, x, dispatcher = Problem(5, 32, 1), np.ones((1, 32)), compiling._dispatcher
 def show(*arguments):

@@ -24,12 +24,14 @@ from rich.console import Console
 from scipy.sparse import csr_array
 
 from seedsweep import runner
-from seedsweep.execution.shard import Chunk, Shard, run_shard
+from seedsweep.core.shards import Shard
+from seedsweep.core.tables import Chunk
+from seedsweep.execution.shard import run_shard
 from seedsweep.planning.plan import make_plan
 from seedsweep.planning.sharding import make_shards
-from seedsweep.storage.arrangement import Arrangement
 from seedsweep.storage.folder import Folder
 from seedsweep.storage.manifest import describe
+from seedsweep.storage.resume import ResumePlan
 from seedsweep.studies.study import load_study
 from seedsweep_workloads.online.drivers import Choices, driver
 from seedsweep_workloads.online.policy import Problem
@@ -93,7 +95,7 @@ def fill(where, plan):
     """What a run does to its folder, with this process as the one worker. Returns what it ran."""
     folder = Folder(where)
     with folder.claimed() as writer:
-        arrangement = Arrangement(folder.store, plan)
+        arrangement = ResumePlan(folder.store, plan)
         writer.begin(describe(plan), arrangement.supersedes)
         arrangement.apply(writer.attempt)
         (here := _Here()).run(plan, arrangement.missing, writer.attempt)

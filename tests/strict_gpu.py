@@ -21,8 +21,8 @@ from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_mod
 from torch.utils._pytree import tree_leaves
 
 from harness import plan_of, tables_of
-from seedsweep.devices import is_gpu_simulated
-from seedsweep.execution.shard import Shard
+from seedsweep.core.devices import is_gpu_simulated
+from seedsweep.core.shards import Shard
 from seedsweep.planning.plan import make_plan
 from seedsweep_workloads import gpu
 

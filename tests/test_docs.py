@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from harness import COMMAND, ROOT, seedsweep
-from seedsweep import registry
 from seedsweep.planning.plan import make_plan
+from seedsweep.studies import registry
 from seedsweep.studies.study import load_study
 from seedsweep_workloads.readers.options import DataFile, TableFile
 

@@ -1,9 +1,9 @@
-from seedsweep.signals import exit_on_interrupt
+from seedsweep.cli.signals import exit_on_interrupt
 
 
 def start() -> None:
     exit_on_interrupt()
-    from seedsweep.cli import main
+    from seedsweep.cli.commands import main
 
     main(prog_name="seedsweep")
 

@@ -4,16 +4,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from seedsweep import terminal
-from seedsweep.devices import CPU, CUDA, require_known_device
-from seedsweep.errors import UserError
+from seedsweep.core.devices import CPU, CUDA, require_known_device
+from seedsweep.core.errors import UserError
+from seedsweep.execution.checking import outcomes
 from seedsweep.execution.dispatch import Compute
 from seedsweep.execution.gpus import count_gpus
-from seedsweep.generation import plan_generation
+from seedsweep.planning.generation import plan_generation
 from seedsweep.planning.plan import Plan, make_plan
+from seedsweep.planning.sealing import plan_safely
+from seedsweep.presentation import terminal
 from seedsweep.results import Results
 from seedsweep.runner import generate_plan, run_plan
-from seedsweep.sealing import plan_safely
 from seedsweep.storage.folder import Folder
 from seedsweep.studies.study import open_study
 
@@ -91,3 +92,13 @@ def prepare(
     document, say = open_study(study, changes, seeds), terminal.console(True, quiet=quiet).print
     plan = plan_safely(plan_generation if generating else make_plan, document, device, wait, say)
     return plan, Folder(out or Path("outputs", plan.study.name + "-generated" * generating))
+
+
+def check(policy: str | type, study: Any = None, **parameters: Any) -> None:
+    """Raises a UserError unless the policy keeps the contract that the built-in ones keep.
+
+    With a study, as `run` takes one, it is tried on that study's world and not on made-up ones.
+    """
+    for clause, why in outcomes(policy, parameters, study):
+        if why:
+            raise UserError(f"the policy fails the check that it {clause}: {why}")

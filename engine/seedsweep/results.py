@@ -11,13 +11,13 @@ from rich.console import Console
 from seedsweep.analysis.comparisons import Axis
 from seedsweep.analysis.reading import read_table
 from seedsweep.analysis.study import Analysis
-from seedsweep.errors import UserError, unknown
-from seedsweep.interface import CURVES, STEPS
+from seedsweep.core.errors import UserError, unknown
+from seedsweep.core.tables import CURVES, STEPS
 from seedsweep.presentation.formats import to_terminal
+from seedsweep.presentation.terminal import console
 from seedsweep.presentation.views import View
 from seedsweep.storage.folder import REPORT, Folder
 from seedsweep.storage.location import Location
-from seedsweep.terminal import console
 
 _AXES: dict[str, Axis] = {"policies": "policy", "features": "features"}
 

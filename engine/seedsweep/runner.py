@@ -7,20 +7,20 @@ from functools import partial
 
 from rich.console import Console
 
-from seedsweep import units
 from seedsweep.analysis.comparisons import COLUMNS, stein_seeds
 from seedsweep.analysis.study import Analysis
-from seedsweep.briefing import describe_plan, explain
+from seedsweep.core import units
 from seedsweep.execution.dispatch import Compute, Dispatcher
 from seedsweep.execution.progress import ProgressBar
 from seedsweep.planning.plan import Plan
 from seedsweep.planning.tuning import Choice, choose, settle
 from seedsweep.presentation.formats import to_csv
+from seedsweep.presentation.plan_summary import describe_plan, explain
 from seedsweep.presentation.report import Report
-from seedsweep.storage.arrangement import Arrangement
 from seedsweep.storage.folder import COMPARISONS, REPORT, SUMMARY, Folder, Writer
 from seedsweep.storage.manifest import CellRecord, Command, Failure, Manifest, describe
 from seedsweep.storage.parquet import LABELS
+from seedsweep.storage.resume import ResumePlan
 
 
 def run_plan(plan: Plan, folder: Folder, compute: Compute, console: Console) -> None:
@@ -75,7 +75,7 @@ class _Run:
         Nothing in the folder changes until the disk and the cluster have been found fit.
         """
         folder, known = self.writer.folder, manifest.failures
-        arrangement = Arrangement(folder.store, plan, keep)
+        arrangement = ResumePlan(folder.store, plan, keep)
         for line in explain(arrangement, plan, self.earlier):
             self.console.print(line)
         folder.require_room(arrangement.disk_left)
@@ -109,8 +109,8 @@ class _Run:
         self.console.print("The study", style="bold")
 
         failures, chosen = list(manifest.failures), {choice.key for choice in choices}
-        for cell, pairing in plan.pairings.items():
-            if pairing.policy.tune and cell.key not in chosen:
+        for cell, spec in plan.specs.items():
+            if spec.policy.tune and cell.key not in chosen:
                 lack = {"seed": tuning.seeds.start, "error": "every candidate failed in tuning"}
                 failures.append(Failure.model_validate(cell.labels | lack))
         return choices, failures
@@ -119,8 +119,8 @@ class _Run:
 def _unsettled(plan: Plan) -> Manifest:
     """While candidates run, no stored result belongs to a tuned cell."""
     manifest = describe(plan).model_copy(update={"is_tuning": True})
-    for index, (cell, pairing) in enumerate(plan.pairings.items()):
-        if pairing.policy.tune:
+    for index, (cell, spec) in enumerate(plan.specs.items()):
+        if spec.policy.tune:
             manifest.cells[index] = CellRecord(**cell.labels, fingerprint="", facts={})
     return manifest
 

@@ -18,7 +18,7 @@ from seedsweep.analysis.intervals import (
     widened,
 )
 from seedsweep.analysis.skew import is_plainly_skewed
-from seedsweep.interface import RESAMPLED, Metric
+from seedsweep.core.metrics import RESAMPLED, Metric
 from seedsweep.storage.parquet import LABELS
 
 Axis = Literal["policy", "features"]

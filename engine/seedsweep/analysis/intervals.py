@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtrit
 
 from seedsweep.analysis.skew import hall_factors
-from seedsweep.interface import PREPARATION, RESAMPLED, stream
+from seedsweep.core.metrics import RESAMPLED
+from seedsweep.core.streams import PREPARATION, stream
 
 Method = Literal["hall", "student", "bootstrap"]
 

@@ -8,14 +8,15 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from seedsweep.errors import UserError, unknown
-from seedsweep.interface import CURVES, GROUPS, REPLICAS, Curve
-from seedsweep.labels import Key
-from seedsweep.planning.seed_sets import seed_set
+from seedsweep.core.cells import Key
+from seedsweep.core.errors import UserError, unknown
+from seedsweep.core.metrics import Curve
+from seedsweep.core.seed_sets import seed_set
+from seedsweep.core.tables import CURVES, GROUPS, REPLICAS
 from seedsweep.storage.folder import Folder
 from seedsweep.storage.manifest import Current, Manifest
 from seedsweep.storage.parquet import LABELS
-from seedsweep.storage.receipts import Receipt
+from seedsweep.storage.shard_metadata import ShardMetadata
 from seedsweep.storage.store import CURRENT
 
 CURVE_SEEDS = 1_000
@@ -100,7 +101,7 @@ def read_curves(folder: Folder, manifest: Manifest) -> list[pl.DataFrame]:
 def _row_groups(
     folder: Folder, manifest: Manifest, table: str, seeds: range
 ) -> Iterator[pl.DataFrame]:
-    def cells(receipt: Receipt) -> list[Key]:
+    def cells(receipt: ShardMetadata) -> list[Key]:
         return current.cells(receipt) if seed_set(seeds) & seed_set(receipt.seeds) else []
 
     current = Current(manifest)
@@ -128,7 +129,7 @@ def _points(rows: pl.DataFrame, curve: Curve) -> pl.DataFrame:
     return chosen.filter(pl.col("y").is_finite()).select(*LABELS, "x", "y")
 
 
-def _only(keys: list[Key], receipt: Receipt, rows: pa.Table) -> pl.DataFrame:
+def _only(keys: list[Key], receipt: ShardMetadata, rows: pa.Table) -> pl.DataFrame:
     frame = pl.DataFrame(rows)
     if len(keys) == len(receipt.cells):
         return frame

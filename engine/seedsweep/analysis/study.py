@@ -14,9 +14,9 @@ from seedsweep.analysis.comparisons import Axis, Question, compare, family_size
 from seedsweep.analysis.intervals import METHOD_NAMES, Method, intervals, samples, widened
 from seedsweep.analysis.reading import cell_frame, read_groups, read_replicas
 from seedsweep.analysis.skew import is_plainly_skewed
-from seedsweep.errors import UserError, unknown
-from seedsweep.interface import RESAMPLED, Metric
-from seedsweep.labels import Key
+from seedsweep.core.cells import Key
+from seedsweep.core.errors import UserError, unknown
+from seedsweep.core.metrics import RESAMPLED, Metric
 from seedsweep.storage.folder import Folder
 from seedsweep.storage.manifest import Manifest
 from seedsweep.storage.parquet import LABELS

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from unittest import mock
 
-from seedsweep import units
-from seedsweep.errors import UserError
+from seedsweep.core import units
+from seedsweep.core.errors import UserError
 from seedsweep.execution.local_ray import QUIET, forget_token, require_unconnected
 
 # Ray retries an address for many minutes, in calls that nothing interrupts. So another process

@@ -11,8 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from seedsweep.devices import CUDA
-from seedsweep.errors import UserError
+from seedsweep.core.cells import Cell
+from seedsweep.core.devices import CUDA
+from seedsweep.core.errors import UserError
+from seedsweep.core.seed_sets import SeedSet, seed_set
+from seedsweep.core.shards import Progress, Shard
+from seedsweep.core.sources import installation
+from seedsweep.core.tables import Chunk
 from seedsweep.execution.cluster import joined
 from seedsweep.execution.gpus import count_gpus
 from seedsweep.execution.local_ray import private_ray
@@ -21,12 +26,9 @@ from seedsweep.execution.modules import Shipment
 from seedsweep.execution.progress import ProgressBar
 from seedsweep.execution.queue import Queue
 from seedsweep.execution.retries import Retries
-from seedsweep.execution.shard import Chunk, Failed, Lost, Shard, Stalled
-from seedsweep.interface import Cell, Progress
+from seedsweep.execution.shard import Failed, Lost, Stalled
 from seedsweep.planning.plan import Plan
-from seedsweep.planning.seed_sets import SeedSet, seed_set
 from seedsweep.planning.sharding import make_shards
-from seedsweep.planning.sources import installation
 from seedsweep.storage.manifest import Failure
 from seedsweep.storage.store import Attempt
 

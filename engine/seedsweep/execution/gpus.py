@@ -1,7 +1,7 @@
 """Finding GPUs. It is apart from `devices.py`, so that no other cell's code reaches PyTorch."""
 
-from seedsweep.devices import is_gpu_simulated
-from seedsweep.errors import UserError, summary_of
+from seedsweep.core.devices import is_gpu_simulated
+from seedsweep.core.errors import UserError, summary_of
 
 
 def count_gpus() -> int:

@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from seedsweep.errors import UserError
+from seedsweep.core.errors import UserError
+from seedsweep.core.isolation.hashing import FIXED_HASHES
+from seedsweep.core.isolation.processes import kill_with_children
+from seedsweep.core.temporary import VARIABLE
 from seedsweep.execution.shard import ONE_THREAD
-from seedsweep.hashing import FIXED_HASHES
-from seedsweep.processes import kill_with_children
-from seedsweep.temporary import VARIABLE
 
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import psutil
 
-from seedsweep import units
-from seedsweep.errors import UserError
+from seedsweep.core import units
+from seedsweep.core.errors import UserError
 from seedsweep.planning.plan import Plan
 
 _CGROUPS = Path("/sys/fs/cgroup")

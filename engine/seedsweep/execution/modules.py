@@ -8,8 +8,8 @@ from pathlib import Path
 from types import CodeType
 from typing import NamedTuple, Self
 
-from seedsweep.planning.sources import Sources
-from seedsweep.temporary import temporary_folder
+from seedsweep.core.sources import Sources
+from seedsweep.core.temporary import temporary_folder
 
 _MOST_DATA = 100_000_000  # bytes
 

@@ -4,8 +4,8 @@ import math
 
 import ray
 
-from seedsweep import units
-from seedsweep.devices import CPU
+from seedsweep.core import units
+from seedsweep.core.devices import CPU
 
 
 class Nodes:

@@ -10,17 +10,20 @@ import ray
 from ray.exceptions import OutOfMemoryError, RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from seedsweep import units
-from seedsweep.devices import CPU
-from seedsweep.errors import UserError
+from seedsweep.core import units
+from seedsweep.core.cells import Cell
+from seedsweep.core.devices import CPU
+from seedsweep.core.errors import UserError
+from seedsweep.core.isolation.hashing import FIXED_HASHES
+from seedsweep.core.shards import Estimate, Progress, Shard
+from seedsweep.core.tables import Chunk
+from seedsweep.core.workloads import Experiment
 from seedsweep.execution.modules import Shipment
 from seedsweep.execution.nodes import Nodes
 from seedsweep.execution.queue import Queue
-from seedsweep.execution.shard import Chunk, Failed, Lost, Shard, Stalled
+from seedsweep.execution.shard import Failed, Lost, Stalled
 from seedsweep.execution.vitals import Identity, Vitals, from_outside
 from seedsweep.execution.watch import Watch
-from seedsweep.hashing import FIXED_HASHES
-from seedsweep.interface import Cell, Estimate, Experiment, Progress
 
 _TICK = 1.0  # seconds between looks at the nodes, and at workers that have been silent
 _CHUNKS_IN_FLIGHT = 8  # a worker waits when it is this far ahead of the driver's disk

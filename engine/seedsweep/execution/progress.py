@@ -8,11 +8,12 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from seedsweep import units
-from seedsweep.execution.shard import Shard, Stalled
-from seedsweep.interface import Cell
+from seedsweep.core import units
+from seedsweep.core.cells import Cell
+from seedsweep.core.seed_sets import SeedSet
+from seedsweep.core.shards import Shard
+from seedsweep.execution.shard import Stalled
 from seedsweep.planning.plan import Plan
-from seedsweep.planning.seed_sets import SeedSet
 
 _LINE_SECONDS = 10
 _STALLS_SHOWN = 5  # of a cell

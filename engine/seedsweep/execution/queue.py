@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from seedsweep.execution.shard import Shard
+from seedsweep.core.shards import Shard
 
 
 class Queue:

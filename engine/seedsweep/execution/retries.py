@@ -2,9 +2,10 @@
 
 from collections import Counter
 
+from seedsweep.core.cells import Cell
+from seedsweep.core.shards import Shard
 from seedsweep.execution.queue import Queue
-from seedsweep.execution.shard import Failed, Lost, Shard, Stalled
-from seedsweep.interface import Cell
+from seedsweep.execution.shard import Failed, Lost, Stalled
 from seedsweep.storage.manifest import Failure
 
 TRIES = 3

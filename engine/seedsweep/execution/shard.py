@@ -2,53 +2,21 @@
 
 import math
 import traceback
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from seedsweep import units
-from seedsweep.errors import own_frames, summary_of
-from seedsweep.interface import REPLICAS, ROWS, Cell, Estimate, Experiment, Progress, Rows
+from seedsweep.core import units
+from seedsweep.core.errors import own_frames, summary_of
+from seedsweep.core.shards import Progress, Shard
+from seedsweep.core.tables import REPLICAS, ROWS, Chunk, Rows
+from seedsweep.core.workloads import Experiment
 from seedsweep.storage.parquet import LABELS, RowStream
-from seedsweep.storage.receipts import Receipt
+from seedsweep.storage.shard_metadata import ShardMetadata
 
 # A worker is one core. More threads would compete, and could change the order of sums.
 ONE_THREAD = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
 )
-
-
-@dataclass(frozen=True)
-class Shard:
-    """Some cells of one world, on some seeds."""
-
-    cells: tuple[Cell, ...]
-    seeds: range
-
-    @property
-    def replicas(self) -> int:
-        return len(self.cells) * len(self.seeds)
-
-    @property
-    def device(self) -> str:
-        return self.cells[0].device
-
-    def seconds(self, estimates: Mapping[Cell, Estimate]) -> float:
-        return sum(estimates[cell].seconds for cell in self.cells) * len(self.seeds)
-
-    def split(self) -> list["Shard"]:
-        """Smaller shards of the same replicas: one for each cell, or else two halves."""
-        if len(self.cells) > 1:
-            return [Shard((cell,), self.seeds) for cell in self.cells]
-        middle = len(self.seeds) // 2
-        return [Shard(self.cells, self.seeds[:middle]), Shard(self.cells, self.seeds[middle:])]
-
-
-class Chunk(NamedTuple):
-    """The next bytes of the shard's Parquet file for one table."""
-
-    table: str
-    data: bytes
 
 
 class Failed(NamedTuple):
@@ -110,7 +78,7 @@ def run_shard(
     replicas = streams.pop(REPLICAS)
     for table, stream in streams.items():
         yield Chunk(table, stream.close())
-    yield Chunk(REPLICAS, replicas.close(Receipt.of(shard.cells, shard.seeds, streams)))
+    yield Chunk(REPLICAS, replicas.close(ShardMetadata.of(shard.cells, shard.seeds, streams)))
 
 
 def failure(error: BaseException) -> Failed:

@@ -11,9 +11,9 @@ from pathlib import Path
 from types import FrameType
 from typing import NamedTuple
 
-from seedsweep.packages import is_ours
-from seedsweep.processes import look_at
-from seedsweep.temporary import temporary_folder
+from seedsweep.core.isolation.processes import look_at
+from seedsweep.core.packages import is_ours
+from seedsweep.core.temporary import temporary_folder
 
 _RECORD = struct.Struct("qq")  # the thread that runs the shard, and its finished replicas
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 
-from seedsweep.execution.shard import Shard, Stalled
+from seedsweep.core.cells import Cell
+from seedsweep.core.isolation.processes import SHORTEST_STALL, Activity
+from seedsweep.core.shards import Estimate, Shard
+from seedsweep.execution.shard import Stalled
 from seedsweep.execution.vitals import Vitals
-from seedsweep.interface import Cell, Estimate
-from seedsweep.processes import SHORTEST_STALL, Activity
 
 _FAR_LONGER = 20  # times a replica's estimate
 _HOPELESS = 10  # times `wait`, with no progress and no use of a CPU

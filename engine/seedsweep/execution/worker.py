@@ -10,14 +10,16 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from seedsweep.devices import CPU
-from seedsweep.errors import UserError
+from seedsweep.core.devices import CPU
+from seedsweep.core.errors import UserError
+from seedsweep.core.shards import Progress, Shard
+from seedsweep.core.sources import installation
+from seedsweep.core.tables import Chunk
+from seedsweep.core.workloads import Experiment
 from seedsweep.execution.gpus import count_gpus
 from seedsweep.execution.modules import install
-from seedsweep.execution.shard import ONE_THREAD, Chunk, Failed, Shard, failure, run_shard
+from seedsweep.execution.shard import ONE_THREAD, Failed, failure, run_shard
 from seedsweep.execution.vitals import Identity, tracker
-from seedsweep.interface import Experiment, Progress
-from seedsweep.planning.sources import installation
 
 
 def set_up(expected: Mapping[str, str], shipment: tuple[Any, ...], device: str = CPU) -> str | None:

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from seedsweep.packages import is_ours
-from seedsweep.privacy import secrets_in
+from seedsweep.core.packages import is_ours
+from seedsweep.core.privacy import secrets_in
 from seedsweep.studies.classes import is_path
 from seedsweep.studies.entries import Entry
 

@@ -6,14 +6,18 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from seedsweep import units
-from seedsweep.devices import CPU, is_gpu_simulated
-from seedsweep.errors import UserError
-from seedsweep.interface import TUNING, Cell, Estimate, Experiment, Policy, World
-from seedsweep.isolation.child import users_code
-from seedsweep.packages import is_ours
+from seedsweep.core import units
+from seedsweep.core.cells import Cell
+from seedsweep.core.devices import CPU, is_gpu_simulated
+from seedsweep.core.errors import UserError
+from seedsweep.core.isolation.child import users_code
+from seedsweep.core.kinds import Policy
+from seedsweep.core.packages import is_ours
+from seedsweep.core.shards import Estimate
+from seedsweep.core.sources import Sources
+from seedsweep.core.streams import TUNING
+from seedsweep.core.workloads import Experiment, World
 from seedsweep.planning.facts import Facts, file_facts, fingerprint, settings_facts
-from seedsweep.planning.sources import Sources
 from seedsweep.studies.classes import require_one_meaning
 from seedsweep.studies.entries import Entry
 from seedsweep.studies.study import Study
@@ -21,7 +25,7 @@ from seedsweep.studies.study import Study
 _IDLE_WORKER_MEMORY = 400e6
 
 
-class Pairing(NamedTuple):
+class CellSpec(NamedTuple):
     """What a cell is made from."""
 
     world: Entry[World]
@@ -37,7 +41,7 @@ class Plan:
     seeds: range
     estimates: Mapping[Cell, Estimate]  # every cell, in the order of the study
     facts: Mapping[Cell, Facts]
-    pairings: Mapping[Cell, Pairing]
+    specs: Mapping[Cell, CellSpec]
     inputs: Mapping[Cell, Mapping[str, str]]  # the SHA-256 of each file that it rests on
     tuning: "Plan | None" = None  # a study of its own, in which each candidate is a policy
     candidates: "Plan | None" = None  # the same cells, as they would be in this study
@@ -64,17 +68,15 @@ def make_plan(study: Study) -> Plan:
     """A policy that is to be tuned has its first candidate's parameters for now."""
     sources = Sources()
     experiments = prepare(study, sources)
-    pairings = [
-        Pairing(world, features, policy)
+    specs = [
+        CellSpec(world, features, policy)
         for world in study.worlds
         for features in experiments[world.label].features
         for policy in study.policies
     ]
-    plan = plan_cells(study, experiments, sources, range(study.seeds), pairings)
-    pairings = [
-        each._replace(policy=other) for each in pairings for other in each.policy.candidates
-    ]
-    if not pairings:
+    plan = plan_cells(study, experiments, sources, range(study.seeds), specs)
+    specs = [each._replace(policy=other) for each in specs for other in each.policy.candidates]
+    if not specs:
         return plan
     seeds = range(TUNING, TUNING + study.tune_seeds)
     for world in study.worlds:
@@ -82,8 +84,8 @@ def make_plan(study: Study) -> Plan:
             experiments[world.label].check(seeds)
     return replace(
         plan,
-        tuning=plan_cells(_tuning_study(study), experiments, sources, seeds, pairings),
-        candidates=plan_cells(study, experiments, sources, plan.seeds, pairings),
+        tuning=plan_cells(_tuning_study(study), experiments, sources, seeds, specs),
+        candidates=plan_cells(study, experiments, sources, plan.seeds, specs),
     )
 
 
@@ -123,14 +125,14 @@ def plan_cells(
     experiments: Mapping[str, Experiment],
     sources: Sources,
     seeds: range,
-    pairings: Iterable[Pairing],
+    specs: Iterable[CellSpec],
 ) -> Plan:
     """Refuses a cell that wouldn't fit in memory."""
     estimates, facts, origins, inputs = {}, {}, {}, {}
     world_modules = {world.label: world.parameters.modules() for world in study.worlds}
     world_inputs = {world.label: world.parameters.inputs() for world in study.worlds}
-    for pairing in pairings:
-        world, features, policy = pairing
+    for spec in specs:
+        world, features, policy = spec
         experiment = experiments[world.label]
         cell = Cell(world.label, features, policy.label, policy.parameters)
         more = experiment.gpu_modules(cell) if study.device != CPU else ()
@@ -153,7 +155,7 @@ def plan_cells(
         cell = replace(
             cell, fingerprint=fingerprint(known), logs_steps=study.workload.log == "steps"
         )
-        origins[cell], inputs[cell] = pairing, files
+        origins[cell], inputs[cell] = spec, files
         with policy.place.blamed(), users_code(f"the estimate of {cell}"):
             estimates[cell], facts[cell] = experiment.estimate(cell), known
         if not all(map(is_ours, policy.parameters.modules())):  # if it hangs, it holds no other up

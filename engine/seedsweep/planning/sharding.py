@@ -5,9 +5,9 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from seedsweep.execution.shard import Shard
-from seedsweep.interface import Cell, Estimate
-from seedsweep.planning.seed_sets import SeedSet, spans
+from seedsweep.core.cells import Cell
+from seedsweep.core.seed_sets import SeedSet, spans
+from seedsweep.core.shards import Estimate, Shard
 
 _SHARDS_PER_WORKER = 24  # so that the last shard leaves the other workers idle only briefly
 _SHORTEST_SECONDS = 0.1  # below this, a shard's call and files cost more than they balance

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from seedsweep.interface import Policy
-from seedsweep.labels import Key, Labelled
+from seedsweep.core.cells import Key, Labelled
+from seedsweep.core.kinds import Policy
 from seedsweep.planning.plan import Plan
 from seedsweep.studies.entries import Entry
 
@@ -20,7 +20,7 @@ def choose(plan: Plan, means: Mapping[Key, float]) -> list[Choice]:
     """The best mean wins, and the first of equals. A candidate that failed has none."""
     study, choices = plan.study, []
     better = next(each.better for each in study.workload.metrics if each.name == study.metric)
-    for cell, (_, _, policy) in plan.pairings.items():
+    for cell, (_, _, policy) in plan.specs.items():
         keys = {(cell.world, cell.features, each.label): each for each in policy.candidates}
         if finished := [key for key in keys if key in means]:
             best = (max if better == "higher" else min)(finished, key=means.__getitem__)
@@ -35,16 +35,16 @@ def settle(plan: Plan, choices: Iterable[Choice]) -> Plan:
     assert plan.candidates
     chosen, planned = {choice.key: choice.values for choice in choices}, plan.candidates
     by_key = {cell.key: cell for cell in planned.estimates}
-    estimates, facts, pairings, inputs = {}, {}, {}, {}
-    for cell, pairing in plan.pairings.items():
-        policy, origin, source = pairing.policy, cell, plan
+    estimates, facts, specs, inputs = {}, {}, {}, {}
+    for cell, spec in plan.specs.items():
+        policy, origin, source = spec.policy, cell, plan
         for each in policy.candidates:
             if each.point == policy.point | chosen.get(cell.key, {}):
                 origin, source = by_key[cell.world, cell.features, each.label], planned
         settled = replace(origin, policy=cell.policy)
         estimates[settled], facts[settled] = source.estimates[origin], source.facts[origin]
-        pairings[settled], inputs[settled] = pairing, source.inputs[origin]
-    return replace(plan, estimates=estimates, facts=facts, pairings=pairings, inputs=inputs)
+        specs[settled], inputs[settled] = spec, source.inputs[origin]
+    return replace(plan, estimates=estimates, facts=facts, specs=specs, inputs=inputs)
 
 
 def _is_edge(policy: Entry[Policy], name: str, value: Any) -> bool:

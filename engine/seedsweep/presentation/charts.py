@@ -12,7 +12,7 @@ from seedsweep.analysis.effects import are_numbers, effects
 from seedsweep.analysis.intervals import reaches
 from seedsweep.analysis.reading import read_curves
 from seedsweep.analysis.study import Analysis
-from seedsweep.interface import Picture
+from seedsweep.core.about import Picture
 from seedsweep.presentation import drawing
 from seedsweep.presentation.drawing import MOST_LINES, Band, Chart, legend_height, rows_height
 from seedsweep.presentation.findings import setting

@@ -6,10 +6,10 @@ from typing import Any
 
 import polars as pl
 
-from seedsweep import units
 from seedsweep.analysis.comparisons import Axis
 from seedsweep.analysis.study import Analysis
-from seedsweep.interface import Metric
+from seedsweep.core import units
+from seedsweep.core.metrics import Metric
 from seedsweep.presentation.blocks import Block, Entry, Note, Table
 from seedsweep.presentation.numbers import format_difference, format_level, format_seeds
 from seedsweep.storage.manifest import CellRecord

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from seedsweep import units
 from seedsweep.analysis.study import Analysis
+from seedsweep.core import units
 from seedsweep.presentation.blocks import Note
 from seedsweep.presentation.differences import precision_note
 from seedsweep.presentation.numbers import format_difference, format_mean, format_seeds

@@ -12,11 +12,12 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from ruamel.yaml import YAML
 
-from seedsweep import units
 from seedsweep.analysis.intervals import METHOD_NAMES
 from seedsweep.analysis.reading import CURVE_SEEDS
 from seedsweep.analysis.study import Analysis
-from seedsweep.devices import CPU
+from seedsweep.core import units
+from seedsweep.core.devices import CPU
+from seedsweep.core.privacy import fit_to_share, secrets_in
 from seedsweep.presentation.blocks import Block, Table
 from seedsweep.presentation.charts import MOST_SETTINGS, Charts, effect_charts, world_charts
 from seedsweep.presentation.differences import difference_tables
@@ -24,7 +25,6 @@ from seedsweep.presentation.drawing import Chart
 from seedsweep.presentation.findings import findings
 from seedsweep.presentation.numbers import format_level
 from seedsweep.presentation.tables import mean_tables, tuning_table
-from seedsweep.privacy import fit_to_share, secrets_in
 from seedsweep.storage.manifest import Manifest
 
 

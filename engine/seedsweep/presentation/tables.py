@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from seedsweep import units
 from seedsweep.analysis.intervals import METHOD_NAMES
 from seedsweep.analysis.study import Analysis
-from seedsweep.errors import listing
-from seedsweep.interface import Metric
+from seedsweep.core import units
+from seedsweep.core.errors import listing
+from seedsweep.core.metrics import Metric
 from seedsweep.presentation.blocks import Block, Entry, Note, Table
 from seedsweep.presentation.numbers import format_level, format_mean, significant
 from seedsweep.studies.entries import spell_point

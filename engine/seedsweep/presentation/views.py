@@ -8,8 +8,8 @@ import polars as pl
 
 from seedsweep.analysis.comparisons import COLUMNS, Axis
 from seedsweep.analysis.study import Analysis
-from seedsweep.errors import UserError, unknown
-from seedsweep.interface import Metric
+from seedsweep.core.errors import UserError, unknown
+from seedsweep.core.metrics import Metric
 from seedsweep.presentation.blocks import Block, Note
 from seedsweep.presentation.differences import difference_tables
 from seedsweep.presentation.formats import to_csv, to_latex, to_markdown

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from seedsweep import units
-from seedsweep.errors import UserError
-from seedsweep.storage.claim import Claim
+from seedsweep.core import units
+from seedsweep.core.errors import UserError
+from seedsweep.storage.lease import FolderLease
 from seedsweep.storage.location import Location
 from seedsweep.storage.manifest import FORMAT, Command, Manifest
 from seedsweep.storage.scratch import scratch_folder
@@ -110,7 +110,7 @@ class Folder:
     @contextmanager
     def claimed(self) -> Iterator["Writer"]:
         """Holds the folder for one run."""
-        with scratch_folder() as scratch, Claim(self.root, scratch) as claim:
+        with scratch_folder() as scratch, FolderLease(self.root, scratch) as claim:
             unfinished = (self.root.local or scratch) / _UNFINISHED
             shutil.rmtree(unfinished, ignore_errors=True)  # what a killed run left
             drafts = unfinished / scratch.name
@@ -127,7 +127,7 @@ class Writer:
     """What the run that holds a folder may do to it."""
 
     folder: Folder
-    _claim: Claim
+    _claim: FolderLease
     scratch: Path
     _drafts: Path
 

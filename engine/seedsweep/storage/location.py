@@ -13,7 +13,7 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import fs
 
-from seedsweep.errors import UserError
+from seedsweep.core.errors import UserError
 
 LARGEST_COPY = 5_000_000_000  # bytes that S3 copies in one request
 

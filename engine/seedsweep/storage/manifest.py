@@ -7,12 +7,13 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from seedsweep.interface import About, Curve, Metric
-from seedsweep.labels import Key, Labelled, in_words
+from seedsweep.core.about import About
+from seedsweep.core.cells import Key, Labelled, in_words
+from seedsweep.core.metrics import Curve, Metric
 from seedsweep.planning.facts import Facts
 from seedsweep.planning.plan import Plan
 from seedsweep.planning.tuning import Choice
-from seedsweep.storage.receipts import Receipt, Stamp
+from seedsweep.storage.shard_metadata import CellId, ShardMetadata
 from seedsweep.studies.entries import Entry
 from seedsweep.studies.study import Precision
 
@@ -24,7 +25,7 @@ _FAILURES_SHOWN = 12
 _LIBRARIES = "seedsweep numpy numba scipy scikit-learn scikit-fuzzy torch pandas pyarrow polars ray"
 
 
-class CellRecord(Stamp, frozen=True):
+class CellRecord(CellId, frozen=True):
     facts: Facts
 
 
@@ -101,7 +102,7 @@ class Current:
     def __init__(self, manifest: Manifest) -> None:
         self._wanted = {(cell.key, cell.fingerprint) for cell in manifest.cells}
 
-    def cells(self, receipt: Receipt) -> list[Key]:
+    def cells(self, receipt: ShardMetadata) -> list[Key]:
         return [cell.key for cell in receipt.cells if (cell.key, cell.fingerprint) in self._wanted]
 
 

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from seedsweep.interface import Cell, Rows
-from seedsweep.storage import receipts
-from seedsweep.storage.receipts import Receipt
+from seedsweep.core.cells import Cell
+from seedsweep.core.tables import Rows
+from seedsweep.storage import shard_metadata as receipts
+from seedsweep.storage.shard_metadata import ShardMetadata
 
 LABELS = ("world", "features", "policy")
 
@@ -33,7 +34,7 @@ class ParquetStream:
             self._writer.write_table(table)
         return self._drain()
 
-    def close(self, receipt: Receipt | None = None) -> bytes:
+    def close(self, receipt: ShardMetadata | None = None) -> bytes:
         assert self._writer, "a stream is opened by its first rows"
         if receipt:
             self._writer.add_key_value_metadata({receipts.KEY: receipt.model_dump_json()})
@@ -77,7 +78,7 @@ class RowStream(ParquetStream):
             return b""
         return self._write_group()
 
-    def close(self, receipt: Receipt | None = None) -> bytes:
+    def close(self, receipt: ShardMetadata | None = None) -> bytes:
         return (self._write_group() if self._pending else b"") + super().close(receipt)
 
     def _write_group(self) -> bytes:

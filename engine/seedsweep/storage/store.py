@@ -17,12 +17,11 @@ from typing import NamedTuple, TypeVar
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from seedsweep.errors import UserError
-from seedsweep.execution.shard import Chunk
-from seedsweep.interface import REPLICAS, STEPS, TABLES
-from seedsweep.storage import receipts
+from seedsweep.core.errors import UserError
+from seedsweep.core.tables import REPLICAS, STEPS, TABLES, Chunk
+from seedsweep.storage import shard_metadata as receipts
 from seedsweep.storage.location import Location
-from seedsweep.storage.receipts import Receipt
+from seedsweep.storage.shard_metadata import ShardMetadata
 
 T = TypeVar("T")
 
@@ -47,7 +46,7 @@ class File(NamedTuple):
 
 @dataclass
 class Part:
-    receipt: Receipt
+    receipt: ShardMetadata
     files: list[File]  # the sound ones
 
     @property
@@ -71,7 +70,7 @@ class Store:
         self.passed_over: list[UserError] | None = None  # if a list, readers note damage and go on
 
     def contents(
-        self, *areas: str, verify: Callable[[File, Receipt], bool] = lambda *_: False
+        self, *areas: str, verify: Callable[[File, ShardMetadata], bool] = lambda *_: False
     ) -> Contents:
         """It checks every byte of `replicas` files and those to `verify`, and the others' sizes."""
         # `replicas` is listed first, so that during a run a part's other files are seen too.
@@ -100,7 +99,7 @@ class Store:
     def has_replicas(self) -> bool:
         return any(read for _, read in self._each(self._parse, self._files(CURRENT, REPLICAS)))
 
-    def replicas(self) -> Iterator[tuple[Receipt, pa.Table]]:
+    def replicas(self) -> Iterator[tuple[ShardMetadata, pa.Table]]:
         """Each current `replicas` file."""
         for file, read in self._each(self._parse, self._files(CURRENT, REPLICAS)):
             if read:
@@ -155,19 +154,21 @@ class Store:
                 is_quick = self.root.local and some[0].size < _PIECE / 8
                 yield from filter(None, (map if is_quick else threads.map)(attempt, some))
 
-    def _parse(self, file: File) -> tuple[Receipt, pa.Table] | None:
+    def _parse(self, file: File) -> tuple[ShardMetadata, pa.Table] | None:
         data = (self.root / file.path).read()
         if (named := _NAMED_CHECKSUM.search(file.name)) and int(named[1], 16) != zlib.crc32(data):
             return None
         try:
             parquet = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
-            receipt = Receipt.model_validate_json((parquet.metadata.metadata or {})[receipts.KEY])
+            receipt = ShardMetadata.model_validate_json(
+                (parquet.metadata.metadata or {})[receipts.KEY]
+            )
             table = parquet.read(use_threads=False)
         except _PARQUET_ERRORS:
             return None
         return (receipt, table) if len(table) == len(receipt.cells) * len(receipt.seeds) else None
 
-    def _has_checksum(self, file: File, receipt: Receipt) -> bool:
+    def _has_checksum(self, file: File, receipt: ShardMetadata) -> bool:
         if file.table not in receipt.checksums:
             return True
         checksum = 0

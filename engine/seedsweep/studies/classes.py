@@ -12,8 +12,8 @@ from types import ModuleType
 from typing import NamedTuple
 from unittest import mock
 
-from seedsweep.errors import UserError, did_you_mean, failure_of, unknown
-from seedsweep.isolation.child import users_code
+from seedsweep.core.errors import UserError, did_you_mean, failure_of, unknown
+from seedsweep.core.isolation.child import users_code
 
 _added: list[str] = []  # the folders that the latest study put on the import path
 

@@ -8,12 +8,12 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import Field
 
-from seedsweep import registry
-from seedsweep.errors import Keys, nearest, unknown
-from seedsweep.isolation.child import users_code
+from seedsweep.core.documents import Place
+from seedsweep.core.errors import Keys, nearest, unknown
+from seedsweep.core.isolation.child import users_code
+from seedsweep.core.settings import Name, Settings, Several, require_known_keys
+from seedsweep.studies import registry
 from seedsweep.studies.classes import is_path, load_class
-from seedsweep.studies.document import Place
-from seedsweep.studies.settings import Name, Settings, Several, require_known_keys
 
 S = TypeVar("S", bound=Settings)
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from ruamel.yaml.error import YAMLError
 
-from seedsweep.errors import UserError, unknown
-from seedsweep.studies.document import Document, parse
+from seedsweep.core.documents import Document, parse
+from seedsweep.core.errors import UserError, unknown
 from seedsweep.studies.entries import default_label, long_form
 
 _SWEEPS = ("grid", "tune")

@@ -8,17 +8,20 @@ from typing import Any
 
 from pydantic import Field
 
-from seedsweep import registry
-from seedsweep.devices import CPU
-from seedsweep.errors import UserError, did_you_mean, listing, unknown
-from seedsweep.interface import TUNING, Policy, Workload, World
-from seedsweep.planning.files import texts_in
-from seedsweep.shipped import shipped_studies
+from seedsweep.core.devices import CPU
+from seedsweep.core.documents import Document, Place
+from seedsweep.core.errors import UserError, did_you_mean, listing, unknown
+from seedsweep.core.files import texts_in
+from seedsweep.core.kinds import Policy
+from seedsweep.core.settings import Name, Settings, Several, Whole, require_known_keys
+from seedsweep.core.streams import TUNING
+from seedsweep.core.workloads import Workload, World
+from seedsweep.studies import registry
 from seedsweep.studies.classes import forget_classes, is_path
-from seedsweep.studies.document import Document, Place, plain
 from seedsweep.studies.entries import Entry, read_entries, require_key
 from seedsweep.studies.overrides import override
-from seedsweep.studies.settings import Name, Settings, Several, Whole, require_known_keys
+from seedsweep.studies.python_values import plain
+from seedsweep.studies.shipped import shipped_studies
 
 MAX_SEEDS = TUNING
 MAX_PAIRS = 5_000

@@ -25,7 +25,7 @@ from harness import (
     write_study,
 )
 from nodes import Cluster
-from seedsweep.status import report_status
+from seedsweep.cli.status import report_status
 from seedsweep.storage.folder import Folder
 
 SEEDS = 60

@@ -18,7 +18,7 @@ from harness import (
     write_study,
 )
 from nodes import Cluster
-from seedsweep.errors import UserError
+from seedsweep.core.errors import UserError
 from seedsweep.execution import memory
 
 STUDY = {"world": "linear", "rounds": 20, "seeds": 4, "policies": ["ucb"]}

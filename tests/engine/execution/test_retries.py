@@ -1,8 +1,9 @@
 from collections import Counter
 
+from seedsweep.core.shards import Shard
 from seedsweep.execution.queue import Queue
 from seedsweep.execution.retries import Retries
-from seedsweep.execution.shard import Failed, Lost, Shard, Stalled
+from seedsweep.execution.shard import Failed, Lost, Stalled
 from seedsweep.interface import Cell, Policy
 
 GOOD, BAD = (Cell("w", "raw", name, Policy()) for name in ("good", "bad"))

@@ -21,8 +21,8 @@ from harness import (
     wait_for,
     write_study,
 )
+from seedsweep.cli.status import report_status
 from seedsweep.planning.plan import make_plan
-from seedsweep.status import report_status
 from seedsweep.storage.folder import Folder
 from seedsweep.studies.study import load_study
 
@@ -195,7 +195,7 @@ def test_ctrl_c_during_the_imports_has_its_usual_status():
 
 def test_a_policy_whose_trial_was_cut_short_is_never_reused_and_users_cells_stand_alone():
     Path("sub.py").write_text(
-        "from seedsweep_workloads.policies.ucb import UCB\nclass Sub(UCB): pass"
+        "from seedsweep_workloads.online.policies.ucb import UCB\nclass Sub(UCB): pass"
     )
     study = load_study(study_of(policies=["ucb", "sub.py:Sub", "mine.py:Fine"]))
     first, again = (make_plan(replace(study, untried=frozenset(["Fine"]))) for _ in range(2))

@@ -1,6 +1,6 @@
 import pytest
 
-from seedsweep.execution.shard import Shard
+from seedsweep.core.shards import Shard
 from seedsweep.execution.vitals import Vitals
 from seedsweep.execution.watch import Watch
 from seedsweep.interface import Cell, Estimate, Policy

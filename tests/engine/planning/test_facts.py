@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from harness import tables_of, write_study
-from seedsweep.errors import UserError
-from seedsweep.planning import sources
+from seedsweep.core import sources
+from seedsweep.core.errors import UserError
 from seedsweep.planning.plan import make_plan
 from seedsweep.studies.study import load_study
 from seedsweep_workloads.readers import labelled, ratings

@@ -5,10 +5,10 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from seedsweep.execution.shard import Shard
+from seedsweep.core.seed_sets import seed_set
+from seedsweep.core.shards import Shard
 from seedsweep.interface import Cell, Estimate, Policy
 from seedsweep.planning.plan import make_plan
-from seedsweep.planning.seed_sets import seed_set
 from seedsweep.planning.sharding import make_shards
 from seedsweep.studies.study import load_study
 

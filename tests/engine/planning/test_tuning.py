@@ -10,9 +10,9 @@ from scipy import stats
 
 from harness import plan_of, ranking_of, read_table, run_here, seedsweep, simulate, write_study
 from seedsweep.analysis.study import Analysis
-from seedsweep.errors import UserError
+from seedsweep.cli.replay import replay_replica
+from seedsweep.core.errors import UserError
 from seedsweep.interface import TUNING
-from seedsweep.replay import replay_replica
 from seedsweep.storage.folder import Folder
 from seedsweep.studies import entries
 from seedsweep.studies.study import load_study

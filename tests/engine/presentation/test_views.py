@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 from scipy import stats
 
 from harness import read_table, run_here
-from seedsweep.cli import main
+from seedsweep.cli.commands import main
 from seedsweep.presentation.numbers import format_interval
 
 NAMES = ["<script>", "a_b & 5%", "[red]x", "=1+1", "*a|b* \\c"]

@@ -8,8 +8,8 @@ import pytest
 
 import seedsweep
 from harness import ROOT, assert_holds, read_table, run_here
-from seedsweep.errors import UserError
-from seedsweep.status import report_status
+from seedsweep.cli.status import report_status
+from seedsweep.core.errors import UserError
 from seedsweep.storage.folder import Folder
 
 ONLINE = {

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from harness import assert_holds, fill, plan_of, tables_of
-from seedsweep.errors import UserError
-from seedsweep.execution.shard import Chunk
+from seedsweep.core.errors import UserError
+from seedsweep.core.tables import Chunk
 from seedsweep.storage.folder import Folder
 
 

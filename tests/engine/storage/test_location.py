@@ -7,7 +7,7 @@ from urllib.parse import parse_qs
 import pytest
 
 from harness import assert_holds, fill, plan_of, run_here, seedsweep, tables_of
-from seedsweep.errors import UserError
+from seedsweep.core.errors import UserError
 from seedsweep.storage import location
 from seedsweep.storage.folder import Folder
 

@@ -3,10 +3,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from seedsweep.errors import UserError
+from seedsweep.core.errors import UserError
 from seedsweep.planning.plan import make_plan
-from seedsweep.shipped import shipped_studies
 from seedsweep.storage.manifest import describe
+from seedsweep.studies.shipped import shipped_studies
 from seedsweep.studies.study import load_study
 
 STUDY = """\

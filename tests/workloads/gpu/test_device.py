@@ -9,8 +9,8 @@ import torch
 import triton.runtime
 
 from harness import environment_for, read_table, seedsweep, write_study
-from seedsweep.devices import is_gpu_simulated
-from seedsweep.errors import UserError
+from seedsweep.core.devices import is_gpu_simulated
+from seedsweep.core.errors import UserError
 from seedsweep.execution.gpus import count_gpus
 from seedsweep_workloads.gpu import device
 
@@ -63,7 +63,7 @@ def test_the_kernels_compile_for_an_h100_and_linucb_has_its_state_in_registers_a
 
 
 def test_a_graph_runs_its_step_once_a_call_and_then_without_python():
-    total, graph, calls = device.sent([0]), device.Graph(), []
+    total, graph, calls = device.to_device([0]), device.Graph(), []
 
     def step():
         calls.append(None)
@@ -82,12 +82,12 @@ def test_a_graph_runs_its_step_once_a_call_and_then_without_python():
         (lambda x: x.numpy(), "NumPy"),
         (lambda x: bool(x.sum()), "can't record"),
         (lambda x: x[x > 0], "can't record"),
-        (lambda x: x + device.sent([1, 2]), "can't record"),
+        (lambda x: x + device.to_device([1, 2]), "can't record"),
         (lambda x: x.index_put_([(x > 0).long()], x.clone(), accumulate=True), "atomic"),
     ],
 )
 def test_the_stand_in_refuses_what_cuda_would_refuse_or_not_repeat(step, complaint):
-    x, graph = device.sent([1.0, 2.0]), device.Graph()
+    x, graph = device.to_device([1.0, 2.0]), device.Graph()
     with pytest.raises(AssertionError, match=complaint):
         [graph.run(lambda: step(x)) for _ in range(4)]
 

@@ -13,21 +13,21 @@ from harness import (
     random_problem,
     tables_of,
 )
-from seedsweep.execution.shard import Shard
+from seedsweep.core.shards import Shard
 from seedsweep.execution.worker import events
 from seedsweep.planning.plan import make_plan
 from seedsweep.studies.study import load_study
-from seedsweep_workloads import counters
 from seedsweep_workloads.gpu import dqn, linucb, walks
-from seedsweep_workloads.gpu.device import sent
+from seedsweep_workloads.gpu.device import to_device
 from seedsweep_workloads.gpu.feeding import feed
+from seedsweep_workloads.numerics import counters
 from seedsweep_workloads.online.drivers import Choices, StackedDriver
+from seedsweep_workloads.online.policies.dqn import DQN
+from seedsweep_workloads.online.policies.linucb import LinUCB
 from seedsweep_workloads.online.policy import Problem
 from seedsweep_workloads.online.returns import Walk
 from seedsweep_workloads.online.walks import walker_of
-from seedsweep_workloads.policies.dqn import DQN
-from seedsweep_workloads.policies.linucb import LinUCB
-from seedsweep_workloads.worlds.engagement import Engagement
+from seedsweep_workloads.online.worlds.engagement import Engagement
 from strict_gpu import Graph, on_gpu
 
 
@@ -70,7 +70,7 @@ def test_a_gpu_meets_the_very_rounds_that_a_processor_does(world, features):
 )
 def test_each_of_the_kernels_choices_is_one_the_textbook_would_make(dim, arms, parameters):
     problems = [random_problem(seed, 50, dim, arms) for seed in range(2)]
-    contexts, rewards = (sent(np.stack(part)) for part in zip(*problems, strict=True))
+    contexts, rewards = (to_device(np.stack(part)) for part in zip(*problems, strict=True))
     player = linucb.Player(LinUCB(**parameters), Problem(arms, dim, 50), range(2), 2)
     halves = [
         player.play(i, contexts[:, part], rewards[:, part])
@@ -95,7 +95,7 @@ def test_a_score_that_is_not_finite_is_an_error():
 
 
 def test_the_kernel_breaks_ties_evenly():
-    ones = sent(np.ones((120, 1, 3)))
+    ones = to_device(np.ones((120, 1, 3)))
     arms, _ = linucb.Player(LinUCB(), Problem(3, 3, 1), range(120), 120).play(0, ones, ones)
     assert np.bincount(arms.cpu().ravel()) == pytest.approx([40] * 3, abs=15)
 
@@ -123,7 +123,7 @@ def test_the_dqn_is_the_processors_when_that_is_given_the_same_draws():
     policy = DQN(**SMALL, epsilon_decay=0.5)
     problem, (contexts, rewards) = Problem(3, 4, 120), random_problem(0, 120, 4, 3)
     player = dqn.Player(policy, problem, range(7, 8), stack=2)
-    arms, chances = host(*player.play(0, sent(contexts[None]), sent(rewards[None])))
+    arms, chances = host(*player.play(0, to_device(contexts[None]), to_device(rewards[None])))
 
     driver, choices = StackedDriver(policy, problem, [7]), Choices.blank(1, 120)
     agents = with_the_gpus_draws(driver._agents, 7, 120)
@@ -133,7 +133,7 @@ def test_the_dqn_is_the_processors_when_that_is_given_the_same_draws():
     assert_same_weights(player.learner, agents)
     player = dqn.Player(policy, problem, range(1), stack=2)
     with pytest.raises(FloatingPointError):
-        player.play(0, sent(contexts[None, :2] * np.nan), sent(rewards[None, :2]))
+        player.play(0, to_device(contexts[None, :2] * np.nan), to_device(rewards[None, :2]))
 
 
 @pytest.mark.parametrize("double", [True, False])

@@ -8,15 +8,15 @@ from scipy import stats
 from scipy.sparse import csr_array
 
 from harness import simulate, small_task, tables_of
-from seedsweep.execution.shard import Shard
+from seedsweep.core.shards import Shard
 from seedsweep_workloads.gpu import adam
-from seedsweep_workloads.gpu.device import sent
+from seedsweep_workloads.gpu.device import to_device
 from seedsweep_workloads.gpu.ranking.epochs import Epochs
 from seedsweep_workloads.gpu.ranking.sparse import Rows
 from seedsweep_workloads.gpu.ranking.top import top
 from seedsweep_workloads.gpu.ranking.training import Stack
 from seedsweep_workloads.ranking import top as on_processor
-from seedsweep_workloads.recommenders.towers import Collaborative
+from seedsweep_workloads.ranking.models.towers.settings import Collaborative
 from strict_gpu import Graph, on_gpu
 
 WORLD = {"kind": "catalogue", "users": 30, "items": 24, "ratings": 8}
@@ -69,7 +69,9 @@ def test_negatives_and_dropout_are_drawn_evenly_and_anew_for_each_update():
         (negatives,) = epochs._negatives().tolist()
         assert len(set(negatives)) == 5
         counts[negatives] += 1
-        dropped.append(epochs._dropped(sent(np.ones((1, 3, 50))), "users' dropout").cpu().numpy())
+        dropped.append(
+            epochs._dropped(to_device(np.ones((1, 3, 50))), "users' dropout").cpu().numpy()
+        )
         epochs.optimiser.steps += 1
     assert stats.chisquare(counts).pvalue > 0.001
     assert np.unique(dropped) == pytest.approx([0, 1 / 0.75])
@@ -90,7 +92,7 @@ def test_lists_are_the_processors_down_to_the_order_of_ties(k):
     scores[0], scores[1] = 3, -np.abs(scores[1]) - 1
     rated = csr_array(rng.random((12, 30)) < np.linspace(0, 1, 12)[:, None])
     salts = rng.integers(2**64, size=12, dtype=np.uint64)
-    found = top(sent(scores), rated, k, salts)
+    found = top(to_device(scores), rated, k, salts)
     for own, theirs in zip(found, on_processor.top(scores, rated, k, salts), strict=True):
         assert np.array_equal(own, theirs)
 
@@ -102,6 +104,6 @@ def test_sparse_rows_of_any_length_become_dense():
     )
     rows, (ids, others) = Rows(csr_array(matrix)), rng.integers(9, size=(2, 3, 15))
     factors = rng.choice(np.float32([0, -1, 2]), ids.shape)
-    found = rows.dense(sent(ids))
-    rows.add(found, sent(others), sent(factors))
+    found = rows.dense(to_device(ids))
+    rows.add(found, to_device(others), to_device(factors))
     assert np.array_equal(found.cpu(), matrix[ids] + factors[..., None] * matrix[others])

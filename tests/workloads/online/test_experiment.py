@@ -11,12 +11,13 @@ import torch
 from polars.testing import assert_frame_equal
 
 from harness import FEATURE_SETS, POLICIES, plan_of, play, random_problem, simulate, tables_of
-from seedsweep.execution.shard import Shard, run_shard
-from seedsweep.streams import PREPARATION, stream
-from seedsweep_workloads.policies.dqn import DQN
-from seedsweep_workloads.policies.linprucb import LinPRUCB
-from seedsweep_workloads.policies.linucb import LinUCB
-from seedsweep_workloads.policies.ucb import UCB
+from seedsweep.core.shards import Shard
+from seedsweep.core.streams import PREPARATION, stream
+from seedsweep.execution.shard import run_shard
+from seedsweep_workloads.online.policies.dqn import DQN
+from seedsweep_workloads.online.policies.linprucb import LinPRUCB
+from seedsweep_workloads.online.policies.linucb import LinUCB
+from seedsweep_workloads.online.policies.ucb import UCB
 
 STUDY = {
     "world": {"kind": "routes", "hide": ["age", "income"]},

@@ -6,9 +6,9 @@ import pytest
 
 import oracles
 from harness import experiment_of, plan_of, play, random_problem, simulate
-from seedsweep.errors import UserError
+from seedsweep.core.errors import UserError
+from seedsweep_workloads.online.policies.linucb import LinUCB
 from seedsweep_workloads.online.policy import Cost, StackedPolicy
-from seedsweep_workloads.policies.linucb import LinUCB
 
 LINEAR = {"kind": "linear", "dim": 3, "arms": 4}
 

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from harness import experiment_of, simulate
-from seedsweep import registry
-from seedsweep.errors import UserError
+from seedsweep.core.errors import UserError
+from seedsweep.studies import registry
 from seedsweep_workloads.online.rewards import RewardRange
 
 BUILT_IN = [kind for kind in registry.kinds("seedsweep.online_policies") if kind != "faulty"]

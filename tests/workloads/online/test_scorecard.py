@@ -6,7 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from harness import KEYS, POLICIES, plan_of, simulate, tables_of
-from seedsweep_workloads.worlds.linear import LinearEnvironment
+from seedsweep_workloads.online.worlds.linear import LinearEnvironment
 
 
 @pytest.mark.parametrize("rounds", [1, 7, 101, 4096, 4999])

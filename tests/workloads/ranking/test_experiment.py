@@ -13,8 +13,8 @@ import torch
 from polars.testing import assert_frame_equal
 
 from harness import KEYS, RECOMMENDERS, plan_of, ranking_of, simulate, tables_of
-from seedsweep.errors import UserError
-from seedsweep.execution.shard import Shard
+from seedsweep.core.errors import UserError
+from seedsweep.core.shards import Shard
 
 WORLD = {"kind": "catalogue", "users": 80, "items": 60, "ratings": 12}
 STUDY = {"world": WORLD, "seeds": 2, "k": 5, "policies": RECOMMENDERS, "log": "steps"}

@@ -10,10 +10,10 @@ from scipy import stats
 
 import seedsweep
 from harness import RECOMMENDERS, ranking_of, run_here, simulate
-from seedsweep.errors import UserError
+from seedsweep.core.errors import UserError
 
 VANDAL = """
-from seedsweep_workloads.recommenders.popular import Popular
+from seedsweep_workloads.ranking.models.popular import Popular
 
 class Vandal(Popular):
     def start(self, task):
@@ -110,7 +110,7 @@ def test_a_model_that_spoils_its_data_affects_no_other(tmp_path):
 def test_check_holds_a_recommender_to_its_contract():
     Path("mine.py").write_text(
         "import numpy as np, time\n"
-        "from seedsweep_workloads.recommenders.popular import Popular\n"
+        "from seedsweep_workloads.ranking.models.popular import Popular\n"
         "class Model:\n"
         "    def __init__(self, scores): self.scores, self.train = scores, list\n"
         "class Short(Popular):\n"

@@ -24,16 +24,16 @@ from polars.testing import assert_frame_equal
 from sklearn.datasets import dump_svmlight_file
 
 from harness import simulate, tables_of
-from seedsweep.errors import UserError
+from seedsweep.core.errors import UserError
+from seedsweep.core.frames import Frame
 from seedsweep.planning.plan import make_plan
-from seedsweep.studies.frames import Frame
 from seedsweep.studies.study import load_study
+from seedsweep_workloads.online.worlds.table import Table
 from seedsweep_workloads.readers import files, opening
 from seedsweep_workloads.readers.files import read_sheet
 from seedsweep_workloads.readers.labelled import read_labelled
 from seedsweep_workloads.readers.options import TableFile
 from seedsweep_workloads.readers.sheet import as_text
-from seedsweep_workloads.worlds.table import Table
 
 
 def delimited(path, frame, **options):

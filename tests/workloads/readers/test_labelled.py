@@ -5,12 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from seedsweep.errors import UserError
-from seedsweep_workloads.features import Category, encode
+from seedsweep.core.errors import UserError
+from seedsweep_workloads.numerics.variables import Category, encode
+from seedsweep_workloads.online.worlds.table import Table
 from seedsweep_workloads.readers import files, opening
 from seedsweep_workloads.readers.formats import delimited
 from seedsweep_workloads.readers.labelled import read_labelled
-from seedsweep_workloads.worlds.table import Table
 
 CLEAN = """\
 km,cost,sky,mode

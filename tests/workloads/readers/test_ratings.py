@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from harness import ranking_of
-from seedsweep.errors import UserError
-from seedsweep_workloads.worlds.ratings import RatingsFile
+from seedsweep.core.errors import UserError
+from seedsweep_workloads.readers.options import RatingsFile
 
 CLEAN = "userId,movieId,rating,timestamp\n7,b,4.5,30\n7,a,2,20\n007,b,5,10\n7,b,1,40\n"
 READ = [("007", "b", 5, 10), ("7", "a", 2, 20), ("7", "b", 4.5, 30)]

@@ -8,7 +8,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from seedsweep_workloads.gpu.device import FUSED, sent
+from seedsweep_workloads.gpu.device import FUSED, to_device
 from seedsweep_workloads.neural.adam import BETA1, BETA2, EPSILON
 
 CONSTANTS = {"MEAN_RATE": 1 - BETA1, "SQUARE_RATE": 1 - BETA2, "TILE": 1024}
@@ -20,7 +20,7 @@ class Adam:
 
     def __init__(self, values: Tensor, learning_rate: float) -> None:
         self._state = values, torch.zeros_like(values), torch.zeros_like(values)
-        self._learning_rate, self._logs = learning_rate, sent(np.log([BETA1, BETA2])).float()
+        self._learning_rate, self._logs = learning_rate, to_device(np.log([BETA1, BETA2])).float()
 
     def step(self, gradient: Tensor, steps: Tensor, is_on: Tensor) -> None:
         self._move(self._state, gradient, steps, is_on, is_sparse=False)

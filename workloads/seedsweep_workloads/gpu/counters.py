@@ -7,8 +7,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from seedsweep_workloads.counters import FIRST_FACTOR, SECOND_FACTOR, STEP, key
 from seedsweep_workloads.gpu.device import FUSED, device
+from seedsweep_workloads.numerics.counters import FIRST_FACTOR, SECOND_FACTOR, STEP, key
 
 CONSTANTS = {"STEP": STEP, "FIRST": FIRST_FACTOR, "SECOND": SECOND_FACTOR, "TILE": 2048}
 

@@ -27,7 +27,7 @@ def device() -> torch.device:
     return torch.device("cuda")
 
 
-def sent(values: ArrayLike) -> Tensor:
+def to_device(values: ArrayLike) -> Tensor:
     """A copy on the device."""
     return torch.tensor(values, device=device())
 

@@ -9,13 +9,13 @@ from torch import Tensor
 
 from seedsweep_workloads.gpu.adam import Adam
 from seedsweep_workloads.gpu.counters import keys, table, uniforms
-from seedsweep_workloads.gpu.device import Graph, device, places, sent
-from seedsweep_workloads.lanes import LINE, padded
+from seedsweep_workloads.gpu.device import Graph, device, places, to_device
 from seedsweep_workloads.neural.network import Network
-from seedsweep_workloads.neural.targets import q_targets
+from seedsweep_workloads.numerics.lanes import LINE, padded
+from seedsweep_workloads.numerics.q_targets import q_targets
 from seedsweep_workloads.online.environment import BLOCK
+from seedsweep_workloads.online.policies.dqn import DQN
 from seedsweep_workloads.online.policy import Problem
-from seedsweep_workloads.policies.dqn import DQN
 
 
 class Learner:
@@ -26,7 +26,7 @@ class Learner:
     ) -> None:
         """Without `looks_ahead`, every step is terminal, and so a target is the reward alone."""
         self._policy, self._problem, self._stack, self._played = policy, problem, stack, 0
-        self.places, self.width = sent(places(seeds, stack)), padded(problem.dim, LINE)
+        self.places, self.width = to_device(places(seeds, stack)), padded(problem.dim, LINE)
         widths = policy.widths(problem)
         first = Network(widths, len(seeds))
         first.initialise(seeds)
@@ -38,7 +38,7 @@ class Learner:
                 part[self.places] = values.to(device())
         self._target.values.copy_(self.network.values)
         self._adam = Adam(self.network.values, policy.learning_rate)
-        self._exploration, self._sampling = sent([0] * stack), sent([0] * stack)
+        self._exploration, self._sampling = to_device([0] * stack), to_device([0] * stack)
         self._exploration[self.places] = keys(seeds, "exploration")
         self._sampling[self.places] = keys(seeds, "replay")
 
@@ -53,8 +53,8 @@ class Learner:
         # For each round of a block: the arm to explore, or −1; and the chances of the greedy arm
         # and of another. Working them out round by round would cost a dozen small kernels.
         self._explored = self.zeros(min(BLOCK, problem.rounds), 1, torch.int64)
-        self._chances = sent(np.zeros((min(BLOCK, problem.rounds), 2)))
-        self._rounds, self._updates, self._is_on = sent([0]), sent([0]), sent([True])
+        self._chances = to_device(np.zeros((min(BLOCK, problem.rounds), 2)))
+        self._rounds, self._updates, self._is_on = to_device([0]), to_device([0]), to_device([True])
         self._largest = self.zeros(1, problem.arms)  # of each arm's |Q| so far; a NaN stays
         self._acting, self._updating = Graph(), Graph()
 
@@ -96,7 +96,9 @@ class Learner:
 
     def _draw_exploration(self, block: int, rounds: int) -> None:
         arms, played = self._problem.arms, range(self._played, self._played + rounds)
-        epsilon = sent(np.array([self._policy.epsilon_after(n, self._problem) for n in played]))
+        epsilon = to_device(
+            np.array([self._policy.epsilon_after(n, self._problem) for n in played])
+        )
         whether, which = table(self._exploration, block * BLOCK, rounds, 2).unbind(2)
         self._explored[:, :rounds, 0] = torch.where(whether < epsilon, (which * arms).long(), -1)
         self._chances[:rounds] = torch.stack([epsilon / arms + (1 - epsilon), epsilon / arms], 1)

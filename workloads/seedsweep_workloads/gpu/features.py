@@ -7,8 +7,9 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from seedsweep_workloads.features import Expansion, Number, Variable
-from seedsweep_workloads.gpu.device import FUSED, device, sent
+from seedsweep_workloads.gpu.device import FUSED, device, to_device
+from seedsweep_workloads.numerics.variables import Number, Variable
+from seedsweep_workloads.online.features import Expansion
 
 TILES = {"ROWS": 32, "OUTPUTS": 8}
 
@@ -29,7 +30,7 @@ def encode(variables: Sequence[Variable], values: Mapping[str, Tensor], rows: to
 def expand(expansion: Expansion, raw: Tensor) -> Tensor:
     if expansion.width == raw.shape[2]:
         return raw
-    first, second = sent(expansion.factors).T
+    first, second = to_device(expansion.factors).T
     return raw[..., first].mul_(raw[..., second])
 
 

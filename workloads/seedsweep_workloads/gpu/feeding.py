@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
-from seedsweep_workloads.features import Expansion
 from seedsweep_workloads.gpu.counters import keys, table
-from seedsweep_workloads.gpu.device import sent
+from seedsweep_workloads.gpu.device import to_device
 from seedsweep_workloads.gpu.features import expand
 from seedsweep_workloads.online.environment import BLOCK
+from seedsweep_workloads.online.features import Expansion
 from seedsweep_workloads.online.one_step import OneStepEnvironment, Production, cycle_of
 
 
@@ -41,7 +41,7 @@ def clicked(clicks: Tensor, index: int, chances: Tensor) -> Tensor:
 def _copied(world: OneStepEnvironment, seeds: range, rounds: int) -> Iterator[Blocks]:
     """For a world that only a processor can draw."""
     for blocks in zip(*(world.blocks(seed, rounds) for seed in seeds), strict=True):
-        yield Blocks(*(sent(np.stack(part)) for part in zip(*blocks, strict=True)))
+        yield Blocks(*(to_device(np.stack(part)) for part in zip(*blocks, strict=True)))
 
 
 def _shifted(
@@ -49,14 +49,18 @@ def _shifted(
 ) -> Iterator[Blocks]:
     """As `Production.shifted`."""
     cycles = np.stack([cycle_of(seed, arms) for seed in seeds])
-    cycle, place, drift = sent(cycles), sent(cycles.argsort()[:, None]), keys(seeds, "drift")
+    cycle, place, drift = (
+        to_device(cycles),
+        to_device(cycles.argsort()[:, None]),
+        keys(seeds, "drift"),
+    )
 
     def moved(values: Tensor, steps: Tensor) -> Tensor:
         sources = cycle.gather(1, ((place + steps[..., None]) % arms).flatten(1))
         return values.gather(2, sources.view(values.shape))
 
     for index, (raw, rewards, expected) in enumerate(drawn):
-        periods, share = map(sent, production.stage(index, raw.shape[1]))
+        periods, share = map(to_device, production.stage(index, raw.shape[1]))
         is_early = table(drift, index * BLOCK, raw.shape[1], 1)[..., 0] < share
         now, coming = moved(expected, periods), moved(expected, periods + 1)
         yield Blocks(raw, moved(rewards, periods + is_early), now + share[:, None] * (coming - now))

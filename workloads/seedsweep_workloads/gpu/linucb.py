@@ -10,9 +10,9 @@ from torch import Tensor
 from seedsweep_workloads.gpu.counters import keys, table
 from seedsweep_workloads.gpu.device import FUSED, device
 from seedsweep_workloads.online.environment import BLOCK
+from seedsweep_workloads.online.policies.linucb import LinUCB, gpu_shape
+from seedsweep_workloads.online.policies.ties import TOLERANCE
 from seedsweep_workloads.online.policy import Problem
-from seedsweep_workloads.policies.linucb import LinUCB, gpu_shape
-from seedsweep_workloads.policies.ties import TOLERANCE
 
 _COLUMNS_A_WARP = 64  # of all the arms': two for each thread, which it loads as one
 _NUMBERS_A_WARP = 2048  # of the inverses: 128 registers of each thread, or half of them

@@ -5,15 +5,15 @@ from functools import partial
 import numpy as np
 import torch
 
-from seedsweep_workloads.arrays import Floats
-from seedsweep_workloads.gpu.device import sent
+from seedsweep_workloads.gpu.device import to_device
 from seedsweep_workloads.gpu.dqn import Learner
+from seedsweep_workloads.numerics.arrays import Floats
 from seedsweep_workloads.online.environment import BLOCK, Entrant, Played
+from seedsweep_workloads.online.policies.dqn import DQN
 from seedsweep_workloads.online.policy import Problem
 from seedsweep_workloads.online.process import Process
 from seedsweep_workloads.online.returns import Walk
 from seedsweep_workloads.online.walks import Draws, Walker
-from seedsweep_workloads.policies.dqn import DQN
 
 
 def play(
@@ -36,8 +36,11 @@ class _Walker(Walker):
         learner = self._learner = Learner(policy, problem, seeds, stack, looks_ahead=True)
         # The row after the last state's stands for a user who has left.
         contexts = np.pad(contexts, [(0, 1), (0, learner.width - problem.dim)])
-        self._contexts = sent(contexts.astype(np.float32))
-        self._clicks, self._moves = sent(process.clicks), sent(process.moves.cumsum(axis=-1))
+        self._contexts = to_device(contexts.astype(np.float32))
+        self._clicks, self._moves = (
+            to_device(process.clicks),
+            to_device(process.moves.cumsum(axis=-1)),
+        )
         self._reward_scale = problem.reward_scale
         rounds = min(BLOCK, problem.rounds)
         self._luck = learner.zeros(rounds, 2, torch.float64)
@@ -47,9 +50,9 @@ class _Walker(Walker):
 
     def _play(self, block: int, draws: Draws, walk: Walk) -> None:
         places, rounds = self._learner.places, walk.arms.shape[1]
-        self._luck[places, :rounds] = sent(draws.luck)
-        self._coming[places, :rounds, 0] = sent(draws.users)
-        self._now[places, 0, 0] = sent(draws.state)
+        self._luck[places, :rounds] = to_device(draws.luck)
+        self._coming[places, :rounds, 0] = to_device(draws.users)
+        self._now[places, 0, 0] = to_device(draws.state)
         self._begun.zero_()
         self._learner.play(block, rounds, self._step)
         for part, values in zip(walk, self._walk[places, :rounds].permute(2, 0, 1), strict=True):

@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 
 from seedsweep.interface import stream
-from seedsweep_workloads.arrays import Floats, Integers
-from seedsweep_workloads.lanes import LINE, padded
 from seedsweep_workloads.neural.adam import Adam
 from seedsweep_workloads.neural.network import Network
 from seedsweep_workloads.neural.replay import Batch, Replay
-from seedsweep_workloads.neural.targets import q_targets
+from seedsweep_workloads.numerics.arrays import Floats, Integers
+from seedsweep_workloads.numerics.lanes import LINE, padded
+from seedsweep_workloads.numerics.q_targets import q_targets
+from seedsweep_workloads.online.policies.dqn import DQN
 from seedsweep_workloads.online.policy import Problem, Transition
-from seedsweep_workloads.policies.dqn import DQN
 
 DRAW_BLOCK = 128  # steps whose random numbers are drawn together
 

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from seedsweep.interface import stream
-from seedsweep_workloads.lanes import LINE, padded
+from seedsweep_workloads.numerics.lanes import LINE, padded
 
 _through_relu = torch.ops.aten.threshold_backward.grad_input
 

@@ -7,8 +7,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from seedsweep_workloads.arrays import Floats
-from seedsweep_workloads.lanes import LINE, padded
+from seedsweep_workloads.numerics.arrays import Floats
+from seedsweep_workloads.numerics.lanes import LINE, padded
 from seedsweep_workloads.online.policy import Transition
 
 

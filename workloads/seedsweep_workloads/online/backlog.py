@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seedsweep_workloads.arrays import Floats, Integers
-from seedsweep_workloads.compiling import compilable
+from seedsweep_workloads.numerics.arrays import Floats, Integers
+from seedsweep_workloads.numerics.compiling import compilable
 from seedsweep_workloads.online.policy import Problem
 
 

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from seedsweep.interface import PREPARATION, stream
+from seedsweep_workloads.numerics.seeding import ADVICE
+from seedsweep_workloads.numerics.variables import Values
 from seedsweep_workloads.online.drivers import NO_PROBABILITY, Choices, driver
 from seedsweep_workloads.online.policy import OnlinePolicy, Problem
-from seedsweep_workloads.online.rows import Values, rows_at
-from seedsweep_workloads.own.trial import ADVICE
+from seedsweep_workloads.online.rows import rows_at
 
 _ROUNDS = 300
 _USUAL = Problem(arms=4, dim=5, rounds=_ROUNDS)

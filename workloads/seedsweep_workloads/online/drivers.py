@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, Self, cast
 import numpy as np
 
 from seedsweep.interface import stream
-from seedsweep_workloads.arrays import Floats, Integers, frozen
-from seedsweep_workloads.compiling import compilable, compiled
+from seedsweep_workloads.numerics.arrays import Floats, Integers, frozen
+from seedsweep_workloads.numerics.compiling import compilable, compiled
 from seedsweep_workloads.online.backlog import Backlog, add, empty_backlog, slot
 from seedsweep_workloads.online.environment import BLOCK
 from seedsweep_workloads.online.policy import (

@@ -4,10 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from seedsweep_workloads.features import Expansion, Variable
+from seedsweep_workloads.numerics.variables import Variable
+from seedsweep_workloads.online.features import Expansion
 from seedsweep_workloads.online.policy import OnlinePolicy, Problem
 from seedsweep_workloads.online.rewards import RewardRange
-from seedsweep_workloads.own.opened import UsedFiles
+from seedsweep_workloads.readers.hashes import UsedFiles
 
 BLOCK = 4096
 """Rounds in a block. Random streams are keyed by block, so changing this changes results."""

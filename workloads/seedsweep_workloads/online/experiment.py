@@ -18,16 +18,16 @@ from seedsweep.interface import (
     Estimate,
     Experiment,
     Progress,
+    RowGenerator,
     Rows,
-    Synthesis,
     replica_row,
 )
-from seedsweep_workloads.features import Expansion
+from seedsweep_workloads.gpu.stacks import gpu_stack
 from seedsweep_workloads.online.environment import BLOCK, Entrant, Environment, GpuPath
+from seedsweep_workloads.online.features import Expansion
 from seedsweep_workloads.online.policy import OnlinePolicy, Trial
 from seedsweep_workloads.online.scorecard import CURVE_POINTS
 from seedsweep_workloads.online.synthesis import Rounds, SyntheticEnvironment
-from seedsweep_workloads.stacks import gpu_stack
 
 _STACK_MEMORY = 400e6
 _TRIAL_SECONDS, _CHECKED_ROUNDS = 0.3, 300
@@ -69,11 +69,11 @@ class OnlineExperiment(Experiment):
     def check(self, seeds: range) -> None:
         self.environments[self.features[0]].check(seeds)
 
-    def syntheses(self) -> dict[str, Synthesis]:
-        found: dict[str, Synthesis] = {}
+    def row_generators(self) -> dict[str, RowGenerator]:
+        found: dict[str, RowGenerator] = {}
         for features in self.features[: 1 if self.about.comparable_features else None]:
             if not isinstance(environment := self.environments[features], SyntheticEnvironment):
-                return super().syntheses()
+                return super().row_generators()
             found[features] = Rounds(environment, self.rounds)
         return found
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from seedsweep.interface import RESAMPLED, Curve, Metric
-from seedsweep_workloads.arrays import Floats
+from seedsweep_workloads.numerics.arrays import Floats
 from seedsweep_workloads.online.drivers import Choices, rounds_played
 
 METRICS = (

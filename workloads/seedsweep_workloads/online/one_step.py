@@ -7,8 +7,8 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from seedsweep.interface import stream
-from seedsweep_workloads.arrays import Floats, Integers
-from seedsweep_workloads.counters import key, uniforms
+from seedsweep_workloads.numerics.arrays import Floats, Integers
+from seedsweep_workloads.numerics.counters import key, uniforms
 from seedsweep_workloads.online.drivers import Choices, driver
 from seedsweep_workloads.online.environment import (
     BLOCK,

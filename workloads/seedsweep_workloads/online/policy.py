@@ -11,11 +11,11 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from seedsweep.interface import Policy
-from seedsweep_workloads.arrays import Booleans, Floats, Integers, frozen
+from seedsweep_workloads.numerics.arrays import Booleans, Floats, Integers, frozen
+from seedsweep_workloads.numerics.seeding import seeded_unless_built_in
 from seedsweep_workloads.online.rewards import RewardScale
 from seedsweep_workloads.online.rows import Row
-from seedsweep_workloads.own.opened import UsedFiles
-from seedsweep_workloads.own.seeding import seeded_unless_built_in
+from seedsweep_workloads.readers.hashes import UsedFiles
 
 
 class Problem(NamedTuple):

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from seedsweep_workloads.arrays import Booleans, Floats
-from seedsweep_workloads.features import Variable
+from seedsweep_workloads.numerics.arrays import Booleans, Floats
+from seedsweep_workloads.numerics.variables import Variable
 from seedsweep_workloads.online.environment import (
     Entrant,
     Environment,
@@ -16,11 +16,11 @@ from seedsweep_workloads.online.environment import (
     block_sizes,
     error_of,
 )
+from seedsweep_workloads.online.policies.ties import TOLERANCE
 from seedsweep_workloads.online.policy import OnlinePolicy, Problem
 from seedsweep_workloads.online.returns import EpisodeScorecard, Walk
 from seedsweep_workloads.online.rows import Row
 from seedsweep_workloads.online.walks import Walker, walker_of
-from seedsweep_workloads.policies.ties import TOLERANCE
 
 
 @dataclass(eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from seedsweep.interface import Metric
-from seedsweep_workloads.arrays import Booleans, Floats, Integers
+from seedsweep_workloads.numerics.arrays import Booleans, Floats, Integers
 from seedsweep_workloads.online.drivers import Choices, rounds_played
 from seedsweep_workloads.online.scorecard import Scorecard
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from seedsweep_workloads.arrays import Floats
+from seedsweep_workloads.numerics.arrays import Floats
 
 _TAIL = 0.01
 

@@ -1,22 +1,15 @@
 """A round's values by name, unscaled, for a policy of the user's that asks for them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from seedsweep_workloads.arrays import Integers
-from seedsweep_workloads.features import Category, Variable
+from seedsweep_workloads.numerics.arrays import Integers
+from seedsweep_workloads.numerics.variables import Category, Values, Variable
 
 Row = dict[str, float | str]
-
-
-class Values(NamedTuple):
-    """One column."""
-
-    cells: NDArray[Any]  # numbers, NaN where one is missing; or indices into the levels
-    levels: Sequence[str] = ()
 
 
 def columns_of(

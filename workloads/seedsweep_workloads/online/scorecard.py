@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from seedsweep.interface import Curve, Metric
-from seedsweep_workloads.arrays import Floats, Integers, frozen
-from seedsweep_workloads.compiling import compiled
+from seedsweep_workloads.numerics.arrays import Floats, Integers, frozen
+from seedsweep_workloads.numerics.compiling import compiled
 from seedsweep_workloads.online.drivers import Choices, rounds_played
 from seedsweep_workloads.online.environment import Card
 

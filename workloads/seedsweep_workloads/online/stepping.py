@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from seedsweep.interface import stream
-from seedsweep_workloads.arrays import Floats, Integers, frozen
-from seedsweep_workloads.compiling import compiled
+from seedsweep_workloads.numerics.arrays import Floats, Integers, frozen
+from seedsweep_workloads.numerics.compiling import compiled
 from seedsweep_workloads.online.drivers import require_valid
 from seedsweep_workloads.online.policy import (
     Agents,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from seedsweep.interface import PREPARATION, Synthesis, UserError
+from seedsweep.interface import PREPARATION, RowGenerator, UserError
 from seedsweep_workloads.online.environment import BLOCK, block_sizes
 from seedsweep_workloads.online.one_step import Block, OneStepEnvironment
 from seedsweep_workloads.online.rows import Row
@@ -33,7 +33,7 @@ class SyntheticEnvironment(OneStepEnvironment):
             yield block, visible.to_pylist() or [{}] * size
 
 
-class Rounds(Synthesis):
+class Rounds(RowGenerator):
     def __init__(self, environment: SyntheticEnvironment, rounds: int) -> None:
         self._environment, self.rows, self.seconds = environment, rounds, 2 * environment.seconds
         (sample,) = self.batches(PREPARATION, range(1))

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 import numpy as np
 
 from seedsweep.interface import stream
-from seedsweep_workloads.arrays import Floats, Integers, frozen
-from seedsweep_workloads.compiling import compilable, compiled
+from seedsweep_workloads.numerics.arrays import Floats, Integers, frozen
+from seedsweep_workloads.numerics.compiling import compilable, compiled
 from seedsweep_workloads.online.drivers import playing, require_valid
 from seedsweep_workloads.online.environment import BLOCK, block_sizes
 from seedsweep_workloads.online.policy import (

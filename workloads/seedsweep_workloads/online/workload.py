@@ -19,10 +19,10 @@ from seedsweep.interface import (
     count,
     listing,
 )
-from seedsweep_workloads.features import Expansion, FeatureSet
 from seedsweep_workloads.online import matches, returns, scorecard
 from seedsweep_workloads.online.environment import Environment
 from seedsweep_workloads.online.experiment import OnlineExperiment
+from seedsweep_workloads.online.features import Expansion, FeatureSet
 from seedsweep_workloads.online.one_step import OneStepEnvironment, Production
 from seedsweep_workloads.online.rewards import RewardRange
 

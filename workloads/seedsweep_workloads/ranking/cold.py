@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from seedsweep_workloads.arrays import Integers
+from seedsweep_workloads.numerics.arrays import Integers
+from seedsweep_workloads.numerics.sparse import Sparse
 from seedsweep_workloads.ranking.feedback import Feedback
 from seedsweep_workloads.ranking.model import Recommender
 from seedsweep_workloads.ranking.top import Ranker, Salts, Top, top
-from seedsweep_workloads.sparse import Sparse
 
 
 def with_popular_fallback(rank: Ranker, settings: Recommender, training: Feedback) -> Ranker:

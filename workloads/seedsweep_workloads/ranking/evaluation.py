@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seedsweep.interface import PREPARATION, Metric, stream
-from seedsweep_workloads.arrays import Booleans, Floats, Integers
+from seedsweep_workloads.numerics.arrays import Booleans, Floats, Integers
+from seedsweep_workloads.numerics.sparse import row_sizes
 from seedsweep_workloads.ranking.feedback import Feedback
 from seedsweep_workloads.ranking.top import Ranker, Top
-from seedsweep_workloads.sparse import row_sizes
 
 SCORES_AT_ONCE = 8_000_000
 MOST_GROUPS = 200

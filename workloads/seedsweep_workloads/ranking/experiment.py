@@ -25,13 +25,13 @@ from seedsweep.interface import (
     replica_row,
     stream,
 )
-from seedsweep_workloads.own.seeding import seeded_unless_built_in
+from seedsweep_workloads.gpu.stacks import gpu_stack
+from seedsweep_workloads.numerics.seeding import seeded_unless_built_in
+from seedsweep_workloads.numerics.sparse import Sparse
 from seedsweep_workloads.ranking.cold import with_popular_fallback
 from seedsweep_workloads.ranking.evaluation import SCORES_AT_ONCE, Evaluation, Lists
 from seedsweep_workloads.ranking.feedback import Feedback
 from seedsweep_workloads.ranking.model import Alone, Check, Recommender, Shape, Stack, Task
-from seedsweep_workloads.sparse import Sparse
-from seedsweep_workloads.stacks import gpu_stack
 
 _CURVE = pa.schema(
     {

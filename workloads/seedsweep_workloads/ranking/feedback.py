@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from seedsweep_workloads.arrays import Booleans, Floats, Integers, Singles
-from seedsweep_workloads.sparse import Sparse
+from seedsweep_workloads.numerics.arrays import Booleans, Floats, Integers, Singles
+from seedsweep_workloads.numerics.sparse import Sparse
 
 
 @dataclass(frozen=True)

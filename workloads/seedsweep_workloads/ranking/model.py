@@ -8,12 +8,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from seedsweep.interface import PREPARATION, Policy, stream
-from seedsweep_workloads.arrays import Booleans, Integers, Singles
-from seedsweep_workloads.own.seeding import seeded_unless_built_in
-from seedsweep_workloads.own.trial import ADVICE
+from seedsweep_workloads.numerics.arrays import Booleans, Integers, Singles
+from seedsweep_workloads.numerics.seeding import ADVICE, seeded_unless_built_in
+from seedsweep_workloads.numerics.sparse import Sparse, row_sizes
 from seedsweep_workloads.ranking.feedback import Feedback
 from seedsweep_workloads.ranking.top import Ranker, by_scores
-from seedsweep_workloads.sparse import Sparse, row_sizes
 
 
 class Shape(NamedTuple):

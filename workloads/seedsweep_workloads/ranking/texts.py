@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from seedsweep_workloads.sparse import Sparse
+from seedsweep_workloads.numerics.sparse import Sparse
 
 _HAN = "\u3005\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 # With Thai, Lao, Tibetan, Burmese, Khmer and kana, and Korean, whose particles join their words.

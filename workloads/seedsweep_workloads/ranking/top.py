@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from seedsweep_workloads.arrays import Booleans, Floats, Integers, Singles, frozen
-from seedsweep_workloads.compiling import compiled
-from seedsweep_workloads.counters import STEP, mixed
-from seedsweep_workloads.sparse import Sparse
+from seedsweep_workloads.numerics.arrays import Booleans, Floats, Integers, Singles, frozen
+from seedsweep_workloads.numerics.compiling import compiled
+from seedsweep_workloads.numerics.counters import STEP, mixed
+from seedsweep_workloads.numerics.sparse import Sparse
 
 Salts = NDArray[np.uint64]
 

@@ -20,14 +20,14 @@ from seedsweep.interface import (
     count,
     stream,
 )
-from seedsweep_workloads.arrays import Booleans, Integers
+from seedsweep_workloads.numerics.arrays import Booleans, Integers
+from seedsweep_workloads.numerics.sparse import Sparse, row_sizes
 from seedsweep_workloads.ranking.evaluation import metrics, perfect
 from seedsweep_workloads.ranking.experiment import RankingExperiment
 from seedsweep_workloads.ranking.feedback import Feedback
 from seedsweep_workloads.ranking.model import Shape
-from seedsweep_workloads.ranking.ratings import Ratings
 from seedsweep_workloads.ranking.texts import tf_idf
-from seedsweep_workloads.sparse import Sparse, row_sizes
+from seedsweep_workloads.readers.rating_data import Ratings
 
 
 class Ranking(Workload):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seedsweep_workloads.arrays import Integers
+from seedsweep_workloads.numerics.arrays import Integers
 from seedsweep_workloads.readers.sheet import Text, normalised, visible
 
 

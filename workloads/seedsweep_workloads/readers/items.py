@@ -1,7 +1,5 @@
 """A file of metadata as one text for each rated item."""
 
-from typing import TYPE_CHECKING
-
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,18 +7,15 @@ import pyarrow.compute as pc
 from seedsweep.interface import UserError
 from seedsweep_workloads.readers.files import read_sheet
 from seedsweep_workloads.readers.ids import Ids, read_ids
-from seedsweep_workloads.readers.options import TableFile
+from seedsweep_workloads.readers.options import RatingsFile, TableFile
 from seedsweep_workloads.readers.roles import USUAL_NAMES, find_column, lacking
 from seedsweep_workloads.readers.sheet import as_text
-
-if TYPE_CHECKING:
-    from seedsweep_workloads.worlds.ratings import RatingsFile
 
 _RECBOLE_TEXTS = "movie_title", "genre", "class"
 
 
 def read_texts(
-    world: "RatingsFile", rated: Ids, rated_column: str, notes: list[str]
+    world: RatingsFile, rated: Ids, rated_column: str, notes: list[str]
 ) -> pa.Array | None:
     """Null for an item that the file doesn't have, and None if the study names no file."""
     try:
@@ -30,7 +25,7 @@ def read_texts(
         raise UserError(str(error).replace("'sheet:", "'item_sheet:"), *keys) from None
 
 
-def _read(world: "RatingsFile", rated: Ids, rated_column: str, notes: list[str]) -> pa.Array:
+def _read(world: RatingsFile, rated: Ids, rated_column: str, notes: list[str]) -> pa.Array:
     assert world.items
     usual = [*filter(None, [rated_column]), *USUAL_NAMES["item"], "id"]
     keys = usual if world.item_key is None else [world.item_key]

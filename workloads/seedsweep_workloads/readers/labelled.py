@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seedsweep.interface import UserError, count, listing, unknown
-from seedsweep_workloads.arrays import Booleans, Floats
-from seedsweep_workloads.features import Category, Variable
-from seedsweep_workloads.online.rows import Values
+from seedsweep_workloads.numerics.arrays import Booleans, Floats
+from seedsweep_workloads.numerics.scaling import number_like
+from seedsweep_workloads.numerics.variables import Category, Values, Variable
 from seedsweep_workloads.online.workload import MAX_ARMS
 from seedsweep_workloads.readers.categories import Levels, level_key, read_levels
 from seedsweep_workloads.readers.files import read_sheet
@@ -18,7 +18,6 @@ from seedsweep_workloads.readers.numbers import Numbers, read_numbers
 from seedsweep_workloads.readers.options import DataFile
 from seedsweep_workloads.readers.outcomes import read_outcome
 from seedsweep_workloads.readers.sheet import Sheet
-from seedsweep_workloads.scaling import number_like
 
 # Text is taken for an id, not a category, past this many levels or when most rows have their own.
 MAX_LEVELS = 500

@@ -2,15 +2,16 @@
 
 import re
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from seedsweep.interface import UserError, count
-from seedsweep_workloads.arrays import Floats, Integers
-from seedsweep_workloads.online.rows import Values
+from seedsweep_workloads.numerics.arrays import Floats, Integers
+from seedsweep_workloads.numerics.scaling import outlier_limits
+from seedsweep_workloads.numerics.variables import Values
 from seedsweep_workloads.readers.ids import refuse_rounded
 from seedsweep_workloads.readers.labelled import (
     MAX_LEVELS,
@@ -20,11 +21,8 @@ from seedsweep_workloads.readers.labelled import (
 )
 from seedsweep_workloads.readers.moments import TIME_NAMES, read_moments
 from seedsweep_workloads.readers.numbers import read_numbers
+from seedsweep_workloads.readers.options import LogFile
 from seedsweep_workloads.readers.sheet import PLACEHOLDERS, Sheet, bare
-from seedsweep_workloads.scaling import outlier_limits
-
-if TYPE_CHECKING:
-    from seedsweep_workloads.worlds.logged import Logged
 
 _PEOPLE = "user customer visitor client member account person patient subscriber player student"
 _USER_NAMES = [
@@ -48,7 +46,7 @@ class Log(NamedTuple):
     dropped: dict[str, Values]  # those of the dropped columns that can be grouped
 
 
-def read_log(world: "Logged") -> Log:
+def read_log(world: LogFile, has_reward_range: bool) -> Log:
     apart = {"reward": world.reward}
     if world.propensity is not None:
         apart["propensity"] = world.propensity
@@ -63,7 +61,7 @@ def read_log(world: "Logged") -> Log:
 
     data = read_labelled(world, "action", world.action, apart, reserve=reserve)
     sheet = data.sheet
-    if not world.reward_range:
+    if not has_reward_range:
         _refuse_a_code_for_missing(sheet, sheet.find(world.reward), data.apart["reward"])
 
     dropped = find_columns(sheet, world.drop, "drop") - {user}
@@ -86,7 +84,7 @@ def read_log(world: "Logged") -> Log:
     )
 
 
-def _user_column(sheet: Sheet, world: "Logged", others: dict[str, str | int]) -> int | None:
+def _user_column(sheet: Sheet, world: LogFile, others: dict[str, str | int]) -> int | None:
     """One with a usual name counts even if it is dropped, since its events are no less alike."""
     if world.user is False:
         return None

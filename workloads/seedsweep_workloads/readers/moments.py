@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from seedsweep.interface import UserError
-from seedsweep_workloads.arrays import Floats
+from seedsweep_workloads.numerics.arrays import Floats
 from seedsweep_workloads.readers.roles import USUAL_NAMES
 from seedsweep_workloads.readers.sheet import Sheet
 from seedsweep_workloads.readers.times import read_times

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seedsweep_workloads.arrays import Booleans, Floats
+from seedsweep_workloads.numerics.arrays import Booleans, Floats
 from seedsweep_workloads.readers.sheet import PLACEHOLDERS, Sheet, is_among
 
 _PLACEHOLDERS = pa.array(PLACEHOLDERS)

@@ -38,6 +38,24 @@ class TableFile(Settings):
     sheet: Name | None = None
 
 
+class RatingsFile(TableFile):
+    """A table of ratings, and perhaps one of item texts."""
+
+    items: InputTable | None = None
+    user: Column | None = None
+    item: Column | None = None
+    rating: Column | None = None
+    time: Column | None = None
+    item_key: Column | None = None
+    item_sheet: Name | None = None
+    text: Several[Column] = Field(default=[])
+    implicit: Flag = False
+    missing: Literal["error", "drop"] = "error"
+    time_format: str | None = None
+    case_sensitive: Flag | None = None
+    rounded_ids: Flag = False
+
+
 class DataFile(TableFile):
     """A table whose columns become a context."""
 
@@ -45,3 +63,13 @@ class DataFile(TableFile):
     categorical: Several[Column] = Field(default=[])
     missing: Literal["error", "drop", "mean"] = "error"
     case_sensitive: Flag = False
+
+
+class LogFile(DataFile):
+    """A table of logged decisions."""
+
+    action: Column
+    reward: Column
+    propensity: Column | None = None
+    user: ColumnOrFalse | None = None
+    rounded_ids: Flag = False

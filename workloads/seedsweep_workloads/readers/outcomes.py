@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from seedsweep_workloads.arrays import Floats
+from seedsweep_workloads.numerics.arrays import Floats
 from seedsweep_workloads.readers.numbers import Numbers, has_no_number, read_numbers
 from seedsweep_workloads.readers.options import DataFile
 from seedsweep_workloads.readers.sheet import Sheet

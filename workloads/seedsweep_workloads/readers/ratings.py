@@ -1,24 +1,21 @@
 """A file of ratings as one rating for each pair of user and item, with an account of the rest."""
 
 import re
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
 from seedsweep.interface import UserError, count
-from seedsweep_workloads.arrays import Booleans, Floats, Integers
-from seedsweep_workloads.ranking.ratings import Ratings
+from seedsweep_workloads.numerics.arrays import Booleans, Floats, Integers
 from seedsweep_workloads.readers.files import read_sheet
 from seedsweep_workloads.readers.ids import Ids, read_ids
 from seedsweep_workloads.readers.items import read_texts
 from seedsweep_workloads.readers.numbers import has_no_number, read_numbers
+from seedsweep_workloads.readers.options import RatingsFile
+from seedsweep_workloads.readers.rating_data import Ratings
 from seedsweep_workloads.readers.roles import USUAL_NAMES, find_column, lacking
 from seedsweep_workloads.readers.sheet import PLACEHOLDERS, Sheet, as_text
 from seedsweep_workloads.readers.times import read_times
-
-if TYPE_CHECKING:
-    from seedsweep_workloads.worlds.ratings import RatingsFile
 
 _ROLES = ("user", "item", "rating", "time")  # also their order in a file with no header
 _OTHERWISE = {
@@ -35,7 +32,7 @@ _LIKE_A_TIME = rf"\d{{9,}}(\.\d*)?|(19|20)\d{{6}}|{_LIKE_A_DATE}"
 _UNNAMED_COLUMNS = 8  # in which a time is looked for
 
 
-def read_ratings(world: "RatingsFile") -> tuple[Ratings, list[str]]:
+def read_ratings(world: RatingsFile, needs_times: bool) -> tuple[Ratings, list[str]]:
     """With notes on how they were read."""
     stated = {role: getattr(world, role) for role in _ROLES}
     choices = [USUAL_NAMES[role] if name is None else [name] for role, name in stated.items()]
@@ -43,7 +40,7 @@ def read_ratings(world: "RatingsFile") -> tuple[Ratings, list[str]]:
     if world.header is False:
         wanted += range(1, _UNNAMED_COLUMNS + 1)
     sheet = read_sheet(world, [name for name in choices[0] if isinstance(name, str)], wanted)
-    is_needed = {"rating": not world.implicit, "time": world.split == "time"}
+    is_needed = {"rating": not world.implicit, "time": needs_times}
     needed = [role for role in _ROLES if is_needed.get(role, True)]
     columns = _columns(sheet, stated, needed)
     roles = ", ".join(f"{role} from {sheet.name(column)}" for role, column in columns.items())

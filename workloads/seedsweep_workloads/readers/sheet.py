@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from seedsweep.interface import UserError, count, unknown
-from seedsweep_workloads.arrays import Booleans
+from seedsweep_workloads.numerics.arrays import Booleans
 
 MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null", "\\n")
 # Among numbers and ids these stand for a missing one too. Any of them could be a real label.

@@ -9,7 +9,7 @@ import pyarrow as pa
 from pandas.tseries.api import guess_datetime_format
 
 from seedsweep.interface import UserError
-from seedsweep_workloads.arrays import Floats
+from seedsweep_workloads.numerics.arrays import Floats
 from seedsweep_workloads.readers.numbers import read_numbers
 from seedsweep_workloads.readers.sheet import MISSING, Sheet, as_text, is_among
 

@@ -10,22 +10,29 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seedsweep_workloads.arrays import Integers, Singles
-from seedsweep_workloads.gpu.device import Graph, device, sent
+from seedsweep_workloads.gpu.device import Graph, device, to_device
 from seedsweep_workloads.gpu.ranking.network import Network
 from seedsweep_workloads.gpu.ranking.optimiser import Optimiser
-from seedsweep_workloads.neural.course import Course
-from seedsweep_workloads.neural.targets import q_targets
-from seedsweep_workloads.recommenders import episodes
-from seedsweep_workloads.recommenders.dqn import DQN
-from seedsweep_workloads.recommenders.episodes import Lesson, Pause, Question, Refresh
-from seedsweep_workloads.recommenders.simulator import Simulator, State
+from seedsweep_workloads.numerics.arrays import Integers, Singles
+from seedsweep_workloads.numerics.q_targets import q_targets
+from seedsweep_workloads.ranking.models.dqn import episodes
+from seedsweep_workloads.ranking.models.dqn.episodes import (
+    Evaluate,
+    SelectAction,
+    SyncTarget,
+    TrainBatch,
+)
+from seedsweep_workloads.ranking.models.dqn.settings import DQN
+from seedsweep_workloads.ranking.models.dqn.simulator import Simulator, State
+from seedsweep_workloads.ranking.models.towers.validation import TrainValidationSplit
 
 _USER, _CHOICE = 0, 1  # a packed state's first columns; see `_packed`
 
 
 class Episodes:
-    def __init__(self, settings: DQN, network: Network, courses: Mapping[int, Course]) -> None:
+    def __init__(
+        self, settings: DQN, network: Network, courses: Mapping[int, TrainValidationSplit]
+    ) -> None:
         """`courses` are by place in the stack."""
         self._settings, self._network, self._requests = settings, network, {}
         for place, course in courses.items():
@@ -45,18 +52,18 @@ class Episodes:
 
     def run(self) -> Iterator[tuple[int, int]]:
         """A place and its episode, each time that one ends a stage."""
-        lessons: dict[int, Lesson] = {}
+        lessons: dict[int, TrainBatch] = {}
         while self._requests:
             questions = {}
             for place in self._requests.keys() - lessons.keys():
                 match next(self._requests[place], None):
-                    case Question() as question:
+                    case SelectAction() as question:
                         questions[place] = question
-                    case Lesson() as lesson:
+                    case TrainBatch() as lesson:
                         lessons[place] = lesson
-                    case Refresh():
+                    case SyncTarget():
                         self._target.take(place, self._network)
-                    case Pause(episode):
+                    case Evaluate(episode):
                         yield place, episode
                     case None:
                         self.stop(place)
@@ -69,18 +76,18 @@ class Episodes:
     def stop(self, place: int) -> None:
         del self._requests[place]
 
-    def _answer(self, questions: Mapping[int, Question]) -> None:
-        places = sent(list(questions))
-        self._asked[places, 0] = sent(np.stack([_packed(q.state) for q in questions.values()]))
+    def _answer(self, questions: Mapping[int, SelectAction]) -> None:
+        places = to_device(list(questions))
+        self._asked[places, 0] = to_device(np.stack([_packed(q.state) for q in questions.values()]))
         self._choosing.run(self._choose)
         choices = self._asked[places, 0, _CHOICE].tolist()
         for question, choice in zip(questions.values(), choices, strict=True):
             question.choice = choice
 
-    def _learn(self, lessons: Mapping[int, Lesson]) -> None:
+    def _learn(self, lessons: Mapping[int, TrainBatch]) -> None:
         batches = [[_packed(s.state, s.choice) for s in each.steps] for each in lessons.values()]
         self._batch.zero_()
-        self._batch[sent(list(lessons))] = sent(np.array(batches))
+        self._batch[to_device(list(lessons))] = to_device(np.array(batches))
         self._updating.run(self._update)
 
     def _choose(self) -> None:
@@ -122,7 +129,7 @@ class Episodes:
 
     def _calibrate(self, network: Network, simulator: Simulator, seed: int) -> None:
         def values(states: Sequence[State]) -> Singles:
-            packed = sent(np.stack([_packed(state) for state in states]))[None]
+            packed = to_device(np.stack([_packed(state) for state in states]))[None]
             parts = packed.split(self._settings.episode_batch_size, dim=1)
             return torch.cat([self._values(network, *_unpacked(p))[0] for p in parts]).cpu().numpy()
 

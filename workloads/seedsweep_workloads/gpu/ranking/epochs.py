@@ -10,14 +10,14 @@ from torch.nn import functional
 
 from seedsweep.interface import stream
 from seedsweep_workloads.gpu.counters import keys, uniforms
-from seedsweep_workloads.gpu.device import Graph, device, sent
+from seedsweep_workloads.gpu.device import Graph, device, to_device
 from seedsweep_workloads.gpu.ranking.network import Network
 from seedsweep_workloads.gpu.ranking.optimiser import Optimiser
-from seedsweep_workloads.neural.course import Course
+from seedsweep_workloads.ranking.models.towers.validation import TrainValidationSplit
 
 
 class Epochs:
-    def __init__(self, network: Network, courses: Mapping[int, Course]) -> None:
+    def __init__(self, network: Network, courses: Mapping[int, TrainValidationSplit]) -> None:
         """`courses` are by place in the stack."""
         first, stack = next(iter(courses.values())), len(network.dense)
         self._network, self._settings = network, first.settings
@@ -37,18 +37,22 @@ class Epochs:
         }
         for place, course in courses.items():
             pairs = course.fitted.user * self._catalogue + course.fitted.item
-            self._rated[place, : len(pairs)] = sent(pairs)
+            self._rated[place, : len(pairs)] = to_device(pairs)
         for purpose, own in self._keys.items():
-            own[sent(list(courses))] = keys([each.task.seed for each in courses.values()], purpose)
+            own[to_device(list(courses))] = keys(
+                [each.task.seed for each in courses.values()], purpose
+            )
 
-    def run(self, epoch: int, courses: Mapping[int, Course]) -> None:
+    def run(self, epoch: int, courses: Mapping[int, TrainValidationSplit]) -> None:
         """Those with no course, or a shorter one, idle."""
         self._lengths.zero_()
         self._done.zero_()
         for place, course in courses.items():
             rows = stream(course.task.seed, "epoch", epoch).permutation(course.examples)
             parts = course.fitted.user, course.fitted.item, course.fitted.is_relevant
-            self._examples[place, : len(rows)] = sent(np.column_stack([p[rows] for p in parts]))
+            self._examples[place, : len(rows)] = to_device(
+                np.column_stack([p[rows] for p in parts])
+            )
             self._lengths[place].fill_(len(rows))
         for _ in range(0, max(len(course.examples) for course in courses.values()), self._size):
             self._graph.run(self._update)

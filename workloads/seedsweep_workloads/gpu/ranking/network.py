@@ -11,9 +11,9 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from seedsweep_workloads.gpu.device import device, sent
+from seedsweep_workloads.gpu.device import device, to_device
 from seedsweep_workloads.gpu.ranking.sparse import Rows
-from seedsweep_workloads.neural.towers import Profiles, TwoTowers
+from seedsweep_workloads.ranking.models.towers.network import Profiles, TwoTowers
 
 _PAIRS_HELD = 1 << 27  # numbers of the Q-network's hidden layer, for a replica
 _TABLES = "user.embeddings", "item.embeddings"
@@ -31,7 +31,7 @@ class Histories(NamedTuple):
     def of(cls, texts: Rows, profiles: Sequence[Profiles], firsts: Tensor) -> Self:
         totals = sparse.csr_array(sparse.vstack([each.totals for each in profiles]))
         counts = np.concatenate([each.counts for each in profiles]).astype(np.float32)
-        return cls(texts, Rows(totals), sent(counts), firsts)
+        return cls(texts, Rows(totals), to_device(counts), firsts)
 
 
 @dataclass

@@ -6,8 +6,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from seedsweep_workloads.gpu.device import FUSED, device, sent
-from seedsweep_workloads.sparse import Sparse
+from seedsweep_workloads.gpu.device import FUSED, device, to_device
+from seedsweep_workloads.numerics.sparse import Sparse
 
 TILES = {"ROWS": 32, "ENTRIES": 64}
 
@@ -17,7 +17,7 @@ class Rows:
         """No column is twice in a row."""
         self.width = matrix.shape[1]
         parts = (matrix.indptr, np.int64), (matrix.indices, np.int32), (matrix.data, np.float32)
-        self._parts = [sent(part.astype(kind)) for part, kind in parts]
+        self._parts = [to_device(part.astype(kind)) for part, kind in parts]
 
     def dense(self, ids: Tensor) -> Tensor:
         """[...] → [..., width]"""

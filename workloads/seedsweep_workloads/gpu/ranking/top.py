@@ -8,20 +8,20 @@ from torch import Tensor
 from torch.nn import functional
 
 from seedsweep_workloads.gpu.counters import uniforms
-from seedsweep_workloads.gpu.device import sent
+from seedsweep_workloads.gpu.device import to_device
+from seedsweep_workloads.numerics.sparse import Sparse
 from seedsweep_workloads.ranking.top import FLAT, Salts, Top
-from seedsweep_workloads.sparse import Sparse
 
 
 def top(scores: Tensor, rated: Sparse, k: int, salts: Salts) -> Top:
     if not scores.isfinite().all():
         raise FloatingPointError("an item's score is not finite")
     scores = scores + 0.0  # −0 becomes 0
-    scores[tuple(sent(part.astype(np.int64)) for part in rated.nonzero())] = -math.inf
+    scores[tuple(to_device(part.astype(np.int64)) for part in rated.nonzero())] = -math.inf
 
     # One whole number orders the items: the score's bits, and then the upper half of the lot.
     bits, items = scores.view(torch.int32), scores.shape[1]
-    halves = uniforms(sent(salts.view(np.int64)), -1, 2 * items, -(2**31), 2**31)
+    halves = uniforms(to_device(salts.view(np.int64)), -1, 2 * items, -(2**31), 2**31)
     lots = halves[:, 1::2].floor().long() & 0xFFFFFFFF
     order = (torch.where(bits < 0, bits ^ 0x7FFFFFFF, bits).long() << 32) | lots
     found = order.topk(min(k, items)).indices

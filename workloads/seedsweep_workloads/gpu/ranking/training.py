@@ -7,21 +7,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seedsweep_workloads.arrays import Integers
-from seedsweep_workloads.gpu.device import device, places, sent
+from seedsweep_workloads.gpu.device import device, places, to_device
 from seedsweep_workloads.gpu.ranking.episodes import Episodes
 from seedsweep_workloads.gpu.ranking.epochs import Epochs
 from seedsweep_workloads.gpu.ranking.network import Histories, Network
 from seedsweep_workloads.gpu.ranking.optimiser import Optimiser
 from seedsweep_workloads.gpu.ranking.sparse import Rows
 from seedsweep_workloads.gpu.ranking.top import top
-from seedsweep_workloads.neural.course import Course, Stopping
-from seedsweep_workloads.neural.towers import Profiles, QNetwork, TwoTowers
+from seedsweep_workloads.numerics.arrays import Integers
+from seedsweep_workloads.numerics.sparse import Sparse
 from seedsweep_workloads.ranking.model import Check, Task
+from seedsweep_workloads.ranking.models.dqn.settings import DQN
+from seedsweep_workloads.ranking.models.towers.network import Profiles, QNetwork, TwoTowers
+from seedsweep_workloads.ranking.models.towers.settings import Towers
+from seedsweep_workloads.ranking.models.towers.validation import Stopping, TrainValidationSplit
 from seedsweep_workloads.ranking.top import Ranker, Salts, Top
-from seedsweep_workloads.recommenders.dqn import DQN
-from seedsweep_workloads.recommenders.towers import Towers
-from seedsweep_workloads.sparse import Sparse
 
 _TEXTS_HELD = 1 << 26  # numbers of dense texts, while a replica is scored
 
@@ -30,13 +30,15 @@ class Stack:
     def __init__(self, settings: Towers, tasks: Sequence[Task], stack: int) -> None:
         self._settings = settings
         at = places(range(tasks[0].seed, tasks[-1].seed + 1), stack)
-        self._courses = {p: Course(settings, task) for p, task in zip(at, tasks, strict=True)}
+        self._courses = {
+            p: TrainValidationSplit(settings, task) for p, task in zip(at, tasks, strict=True)
+        }
         texts, histories = tasks[0].texts, None
         if settings.uses_texts and texts is not None:
             firsts = np.zeros((stack, 1), np.int64)
             firsts[at, 0] = np.arange(len(at)) * tasks[0].training.shape[0]
             profiles = [Profiles(course.fitted, texts) for course in self._courses.values()]
-            histories = Histories.of(Rows(texts), profiles, sent(firsts))
+            histories = Histories.of(Rows(texts), profiles, to_device(firsts))
         for place, course in self._courses.items():
             one = course.untrained(QNetwork if isinstance(settings, DQN) else TwoTowers)
             if place == at[0]:
@@ -61,7 +63,7 @@ class Stack:
             network, (training, texts, *_) = self.network.one(place), course.task
             if network.histories and texts is not None:
                 profiles = [Profiles(training, texts)]
-                histories = Histories.of(network.histories.texts, profiles, sent([[0]]))
+                histories = Histories.of(network.histories.texts, profiles, to_device([[0]]))
                 network = replace(network, histories=histories)
             yield _ranker(network, training.shape[1])
 
@@ -107,7 +109,7 @@ def _ranker(network: Network, catalogue: int) -> Ranker:
     items = vectors(network.items, torch.arange(catalogue, device=device()))
 
     def rank(users: Integers, rated: Sparse, k: int, salts: Salts) -> Top:
-        scores = network.crossed(vectors(network.users, sent(users)), items)
+        scores = network.crossed(vectors(network.users, to_device(users)), items)
         return top(scores[0], rated, k, salts)
 
     return rank

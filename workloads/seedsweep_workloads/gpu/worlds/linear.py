@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from seedsweep_workloads.gpu.counters import keys, table
-from seedsweep_workloads.gpu.device import sent
+from seedsweep_workloads.gpu.device import to_device
 from seedsweep_workloads.gpu.features import times
 from seedsweep_workloads.gpu.feeding import Blocks, clicked
 from seedsweep_workloads.online.environment import BLOCK, block_sizes
-from seedsweep_workloads.worlds.linear import BOUND, LinearEnvironment
+from seedsweep_workloads.online.worlds.linear import BOUND, LinearEnvironment
 
 
 def blocks(world: LinearEnvironment, seeds: range, rounds: int) -> Iterator[Blocks]:
-    truth = sent(np.stack([world.truth(seed) for seed in seeds]))
+    truth = to_device(np.stack([world.truth(seed) for seed in seeds]))
     contexts, clicks = keys(seeds, "contexts"), keys(seeds, "clicks")
     for index, size in enumerate(block_sizes(rounds)):
         raw = table(contexts, index * BLOCK, size, truth.shape[1], -BOUND, BOUND)

@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 
 from seedsweep_workloads.gpu.counters import keys, table
-from seedsweep_workloads.gpu.device import sent
+from seedsweep_workloads.gpu.device import to_device
 from seedsweep_workloads.gpu.features import encode, expand, times
 from seedsweep_workloads.gpu.feeding import Blocks, clicked
 from seedsweep_workloads.gpu.worlds.rules import Favour
+from seedsweep_workloads.numerics.quantiles import PIECE_SHIFT, PIECES
 from seedsweep_workloads.online.environment import BLOCK, block_sizes
-from seedsweep_workloads.quantiles import PIECE_SHIFT, PIECES
-from seedsweep_workloads.worlds.routes.environment import RoutesEnvironment
+from seedsweep_workloads.online.worlds.routes.environment import RoutesEnvironment
 
 
 def blocks(world: RoutesEnvironment, seeds: range, rounds: int) -> Iterator[Blocks]:
@@ -27,12 +27,12 @@ class _Routes:
         self._keys = {
             name: keys(seeds, name) for name in ("population", "tastes", "noise", "clicks")
         }
-        self._users, self._days = (sent(lottery.totals) for lottery in population.lotteries)
-        self._tables, self._laws, self._numbers = map(sent, population.climate[:3])
-        self._means, self._reach = sent(population.means), sent(population.reach)
+        self._users, self._days = (to_device(lottery.totals) for lottery in population.lotteries)
+        self._tables, self._laws, self._numbers = map(to_device, population.climate[:3])
+        self._means, self._reach = to_device(population.means), to_device(population.reach)
         self._favour = Favour(population.rules)
         levels = population.levels(np.arange(len(population.means)))
-        self._levels = {name: sent(level) for name, level in levels.items()}
+        self._levels = {name: to_device(level) for name, level in levels.items()}
 
     def block(self, index: int, size: int) -> Blocks:
         world, description = self._world, self._world.population.description
@@ -41,7 +41,7 @@ class _Routes:
         values |= dict(zip(description.conditions, conditions, strict=True))
         raw = encode(world.variables, values, kinds.shape)
         if model := world.model:
-            weights = sent(model.fit.weights).expand(len(raw), -1, -1)
+            weights = to_device(model.fit.weights).expand(len(raw), -1, -1)
             truth = times(expand(model.expansion, raw), weights)
             truth += model.noise * self._normals("noise", index, size)
         else:

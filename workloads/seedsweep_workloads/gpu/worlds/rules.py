@@ -8,8 +8,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from seedsweep_workloads.gpu.device import FUSED, sent
-from seedsweep_workloads.worlds.routes.rules import Rules
+from seedsweep_workloads.gpu.device import FUSED, to_device
+from seedsweep_workloads.online.worlds.routes.rules import Rules
 
 TILES = {"ROWS": 256, "ARMS": 8}
 
@@ -18,9 +18,12 @@ class Favour:
     """Every row takes as many sets of a condition as can hold at once. The spare have degree 0."""
 
     def __init__(self, rules: Rules) -> None:
-        self._ends, self._lines = sent(rules.ends), sent(rules.lines)
-        self._sizes, self._verdicts = sent(rules.sizes), sent(rules.verdicts.astype(np.int8))
-        self._choices = sent(list(itertools.product(*map(range, rules.counts.max(axis=1)))))
+        self._ends, self._lines = to_device(rules.ends), to_device(rules.lines)
+        self._sizes, self._verdicts = (
+            to_device(rules.sizes),
+            to_device(rules.verdicts.astype(np.int8)),
+        )
+        self._choices = to_device(list(itertools.product(*map(range, rules.counts.max(axis=1)))))
 
     def __call__(self, conditions: list[Tensor]) -> Tensor:
         """Each is [replicas, rounds], and the result [replicas, rounds, arms]."""

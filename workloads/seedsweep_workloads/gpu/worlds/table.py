@@ -5,20 +5,20 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from seedsweep_workloads.gpu.device import device, sent
+from seedsweep_workloads.gpu.device import device, to_device
 from seedsweep_workloads.gpu.features import encode
 from seedsweep_workloads.gpu.feeding import Blocks
-from seedsweep_workloads.worlds.table import TableEnvironment
+from seedsweep_workloads.online.worlds.table import TableEnvironment
 
 
 def blocks(world: TableEnvironment, seeds: range, rounds: int) -> Iterator[Blocks]:
-    columns = {name: sent(column.astype(np.float64)) for name, column in world.values.items()}
+    columns = {name: to_device(column.astype(np.float64)) for name, column in world.values.items()}
     labels, arms = (
-        sent(world.labels.astype(np.int64)),
+        to_device(world.labels.astype(np.int64)),
         torch.arange(len(world.arms), device=device()),
     )
     for orders in zip(*(world.rows(seed, rounds) for seed in seeds), strict=True):
-        rows = sent(np.stack(orders))
+        rows = to_device(np.stack(orders))
         values = {name: column[rows] for name, column in columns.items()}
         rewards = (labels[rows][..., None] == arms).double()
         yield Blocks(encode(world.variables, values, rows.shape), rewards, rewards)

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from seedsweep.interface import UserError, count
-from seedsweep_workloads.arrays import Booleans
+from seedsweep_workloads.numerics.arrays import Booleans
 from seedsweep_workloads.readers.formats.layout import Row, filled, find_table, is_header
 from seedsweep_workloads.readers.opening import MAX_LINE
 from seedsweep_workloads.readers.options import TableFile

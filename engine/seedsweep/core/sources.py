@@ -1,0 +1,212 @@
+"""The code that a world or policy rests on, found by following its import statements."""
+
+import ast
+import hashlib
+import importlib.util
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.metadata import PackageNotFoundError, distribution, packages_distributions, version
+from pathlib import Path
+from typing import NamedTuple
+
+from seedsweep.core.files import file_digest
+from seedsweep.core.packages import is_ours, our_folders, our_packages
+
+_PLUMBING = {"pyarrow", "pydantic", "pydantic_core", "ruamel", "threadpoolctl"}  # compute nothing
+
+
+class Source(NamedTuple):
+    path: str
+    text: bytes
+
+    @property
+    def is_python(self) -> bool:
+        return self.path.endswith(".py")
+
+
+class _Module(NamedTuple):
+    source: Source
+    digest: bytes  # of what it does: comments, docstrings and layout don't count
+    imports: set[str]
+
+
+class Sources:
+    """Reads each file once, so that its fingerprint and what workers run are of the same text."""
+
+    def __init__(self) -> None:
+        self._modules: dict[str, _Module | None] = {}
+        self._libraries: set[str] = set()
+        self._found: dict[tuple[str, ...], dict[str, str]] = {}
+        self.search_path = [str(Path(folder).absolute()) for folder in sys.path]
+
+    def facts(self, *roots: str) -> dict[str, str]:
+        """A digest for each package that the modules reach, or a version if it is a library."""
+        if roots not in self._found:
+            self._found[roots] = self._facts(roots)
+        return self._found[roots]
+
+    def _facts(self, roots: tuple[str, ...]) -> dict[str, str]:
+        followed = {*our_packages(), *map(_top, roots)}
+        digests: dict[str, bytes] = defaultdict(bytes)
+        libraries: set[str] = set()
+        for name in sorted(self._reach(roots, followed)):
+            top = _top(name)
+            if top not in followed and _is_installed(top):
+                libraries.update(_distributions().get(top, ()))
+            elif module := self._modules[name]:
+                digests["seedsweep" if is_ours(top) else top] += module.digest
+        self._libraries |= libraries
+        code = {f"the code of {name}": _digest([digest]) for name, digest in digests.items()}
+        return code | _versions(libraries)
+
+    def users_own(self) -> dict[str, Source]:
+        """By module, what workers must be sent."""
+        found = ((name, module.source) for name, module in self._modules.items() if module)
+        return {name: source for name, source in found if source.is_python and not is_ours(name)}
+
+    def pure_python(self) -> frozenset[str]:
+        """The user's modules and packages that can be imported anew: none with a compiled part."""
+        found = {name: module for name, module in self._modules.items() if module}
+        compiled = {_top(name) for name, module in found.items() if not module.source.is_python}
+        names = {name for name in found if not is_ours(name) and _top(name) not in compiled}
+        return frozenset(
+            name.rsplit(".", up)[0] for name in names for up in range(name.count(".") + 1)
+        )
+
+    @property
+    def libraries(self) -> list[str]:
+        return sorted(self._libraries)
+
+    def _reach(self, roots: Iterable[str], followed: set[str]) -> set[str]:
+        reached, waiting = set(), list(roots)
+        while waiting:
+            name = waiting.pop()
+            top = _top(name)
+            if not name or name in reached or top in _PLUMBING or top in sys.stdlib_module_names:
+                continue
+            reached.add(name)
+            if top in followed or not _is_installed(top):
+                if name not in self._modules:
+                    self._modules[name] = _read(name)
+                module = self._modules[name]
+                waiting += [name.rpartition(".")[0], *(module.imports if module else ())]
+        return reached
+
+
+def named_modules(texts: Iterable[str]) -> list[str]:
+    """The user's own modules among texts such as `tools.rates` or `tools.rates:decay`."""
+    found = []
+    for text in texts:
+        parts = text.partition(":")[0].split(".")
+        is_foreign = not (is_ours(parts[0]) or parts[0] in sys.stdlib_module_names)
+        if is_foreign and all(map(str.isidentifier, parts)):
+            with suppress(ValueError):  # which a module without a spec raises
+                if _find(parts[0]) and not _is_installed(parts[0]):
+                    names = (".".join(parts[:depth]) for depth in range(1, len(parts) + 1))
+                    found += [name for name in names if _read(name)]
+    return found
+
+
+def installation(libraries: Iterable[str]) -> dict[str, str]:
+    """What must be the same in the driver and in a worker."""
+    files = (file for folder in our_folders() for file in sorted(folder.rglob("*.py")))
+    code = f"{version('seedsweep')} ({_digest(file.read_bytes() for file in files)})"
+    return {"seedsweep": code} | _versions(libraries)
+
+
+def _read(name: str) -> _Module | None:
+    """None for a name that is no file, such as that of an imported function."""
+    if not ((spec := _find(name)) and spec.origin and spec.has_location):
+        return None
+    if not spec.origin.endswith(".py"):
+        digest = file_digest(Path(spec.origin)) if Path(spec.origin).is_file() else ""
+        return _Module(Source(spec.origin, b""), digest.encode(), set())
+    return _analyse(Source(spec.origin, Path(spec.origin).read_bytes()), spec.parent or "")
+
+
+@cache
+def _analyse(source: Source, package: str) -> _Module:
+    try:
+        tree = ast.parse(source.text)
+    except SyntaxError:  # whoever imports it is told
+        return _Module(source, hashlib.sha256(source.text).digest(), set())
+    bare = _Bare().visit(tree)
+    digest = hashlib.sha256(ast.unparse(bare).encode()).digest()
+    return _Module(source, digest, set(_imports(bare, package)))
+
+
+class _Bare(ast.NodeTransformer):
+    """Leaves out what never runs."""
+
+    def visit_If(self, node: ast.If) -> ast.AST:
+        if ast.unparse(node.test) in ("TYPE_CHECKING", "typing.TYPE_CHECKING"):
+            node.body = [ast.Pass()]
+        return self.generic_visit(node)
+
+    def visit_Expr(self, node: ast.Expr) -> ast.Expr | None:
+        return None if isinstance(node.value, ast.Constant) else node
+
+
+def _imports(tree: ast.AST, package: str) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            with suppress(ImportError):
+                base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+                yield from (f"{base}.{alias.name}" for alias in node.names)
+
+
+def _find(name: str) -> ModuleSpec | None:
+    """Unlike `importlib.util.find_spec`, it imports no parent package."""
+    parent, _, own = name.rpartition(".")
+    if not parent:
+        return None if name == "__main__" else importlib.util.find_spec(name)
+    folders = (spec := _find(parent)) and spec.submodule_search_locations
+    # By its full name, a package with no __init__.py would look for its parent among the imported.
+    if spec := PathFinder.find_spec(own, list(folders or ())):
+        spec.name = name
+    return spec
+
+
+def _is_installed(top: str) -> bool:
+    """An editable installation doesn't count: its version says nothing of its code."""
+    if not (spec := _find(top)):
+        return False
+    path = Path(spec.origin or next(iter(spec.submodule_search_locations or ()), ""))
+    return not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+
+
+def _versions(libraries: Iterable[str]) -> dict[str, str]:
+    return {library: _version(library) for library in sorted(libraries)}
+
+
+@cache
+def _version(library: str) -> str:
+    try:
+        found = distribution(library)
+    except PackageNotFoundError:
+        return "none"
+    if library == "torch":  # its builds for processors and for GPUs are alike
+        return found.version.partition("+")[0]
+    if not found.read_text("direct_url.json"):
+        return found.version
+    # Installed from a folder or a repository, its code can change while its version doesn't.
+    code = (file for file in found.files or () if file.suffix in (".py", ".so") and file.hash)
+    hashes = sorted(f"{file} {file.hash and file.hash.value}".encode() for file in code)
+    return f"{found.version} ({_digest(hashes)})"
+
+
+_distributions = cache(packages_distributions)
+
+
+def _top(name: str) -> str:
+    return name.partition(".")[0]
+
+
+def _digest(parts: Iterable[bytes]) -> str:
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:12]

@@ -1,0 +1,74 @@
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from harness import experiment_of, fill, seedsweep, simulate, write_study
+from seedsweep.core.errors import UserError
+from seedsweep.planning import generation
+from seedsweep.planning.generation import plan_generation
+from seedsweep.studies.shipped import shipped_files
+from seedsweep.studies.study import load_study
+
+STUDY = {
+    "world": {"kind": "routes", "hide": "income"},
+    "rounds": 9000,
+    "seeds": 3,
+    "policies": "random",
+}
+
+
+def rows_of(folder):
+    return pl.read_parquet(f"{folder}/rows/*.parquet").sort("features", "seed", "round")
+
+
+def generated(out="out", **study):
+    fill(out, plan_generation(load_study(write_study(**STUDY | study))))
+    return rows_of(out)
+
+
+def test_the_rows_are_the_same_however_they_are_cut_and_whoever_makes_them(monkeypatch):
+    result = seedsweep("generate", write_study(**STUDY), "--workers", 2)
+    assert result.stdout == "The rows are in outputs/study-generated/rows\n", result.stderr
+    assert "finished" in seedsweep("status", "outputs/study-generated").stdout
+    assert "no results of policies" in seedsweep("table", "outputs/study-generated").stderr
+    monkeypatch.setattr(generation, "SLICE", 4096)
+    assert_frame_equal(generated(), rows_of("outputs/study-generated"), check_exact=True)
+    assert_frame_equal(generated(seeds=2), generated("fresh", seeds=2), check_exact=True)
+
+
+@pytest.mark.parametrize("world", [STUDY["world"], {"kind": "routes", "truth": "fitted"}, "linear"])
+def test_the_rows_are_those_that_a_replica_meets(world):
+    rows, steps = (
+        generated(world=world),
+        simulate(**STUDY | {"world": world, "log": "steps"})["steps"],
+    )
+    environment = experiment_of(world, 9000).environments["raw"]
+    chosen = np.arange(len(rows)), [environment.arms.index(arm) for arm in steps["arm"]]
+    preferences = rows.select(pl.col("^preference_.*$")).to_numpy()
+    assert np.array_equal(rows.select(pl.col("^reward_.*$")).to_numpy()[chosen], steps["reward"])
+    assert np.array_equal(preferences.max(axis=1) - preferences[chosen], steps["regret"])
+
+    raw, column = np.concatenate([block.raw for block in environment.blocks(2, 9000)]), 1
+    for variable in environment.variables:
+        values = rows.filter(seed=2)[variable.name]
+        if values.dtype == pl.String:
+            assert np.array_equal(
+                raw[:, column + variable.width - 1], values == variable.levels[-1]
+            )
+        else:
+            assert np.allclose(raw[:, column], (values - variable.mean) / variable.deviation)
+        column += variable.width
+    assert world == "linear" or "income" in rows.columns
+
+
+def test_what_cannot_be_generated_is_refused():
+    with pytest.raises(UserError, match="line 1: this world draws no users"):
+        generated(world="engagement")
+    Path("w.yaml").write_text(
+        shipped_files()["worlds/routes"].read_text().replace("income", "seed")
+    )
+    with pytest.raises(UserError, match="two columns called 'seed'"):
+        generated(world={"kind": "routes", "description": "w.yaml"})

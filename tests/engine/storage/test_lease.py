@@ -1,0 +1,82 @@
+import os
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+from seedsweep.core.errors import UserError
+from seedsweep.storage import lease as claim
+from seedsweep.storage.folder import Folder
+
+FOREIGN = Path("out/.claim.seedsweep-elsewhere.7.far.example")
+
+
+@pytest.fixture
+def short_lease(monkeypatch):
+    monkeypatch.setattr(claim, "LEASE_SECONDS", 1.0)
+
+
+def test_a_second_run_is_refused_and_leaves_the_first_alone():
+    with Folder("out").claimed() as first:
+        refusal = pytest.raises(UserError, match=f"in use by another run .process {os.getpid()}")
+        with refusal, Folder("out").claimed():
+            pass
+        first.write("note", b"still mine")
+        assert claim.holder(Folder("out").root).pid == str(os.getpid())
+    assert claim.holder(Folder("out").root) is None
+
+
+def test_a_killed_runs_claim_drafts_and_temporary_folder_are_cleared(monkeypatch):
+    code = """
+import os
+from seedsweep.storage.folder import Folder
+from seedsweep.execution.shard import Chunk
+with Folder("out").claimed() as writer:
+    writer.attempt().append(Chunk("steps", b"half"))
+    print(writer.scratch, flush=True)
+    os.kill(os.getpid(), 9)
+"""
+    scratch = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    assert Path(scratch.strip()).is_dir()
+    assert claim.holder(Folder("out").root) is None
+    monkeypatch.setattr(claim.time, "sleep", None)  # there is no lease to wait out
+    with Folder("out").claimed():
+        assert not list(Path("out").rglob("*.steps"))
+    assert not list(Path("out").iterdir())
+    assert not Path(scratch.strip()).exists()
+
+
+@pytest.mark.usefixtures("short_lease")
+def test_another_machines_claim_holds_while_it_is_renewed_and_no_longer():
+    FOREIGN.parent.mkdir()
+    FOREIGN.touch()
+    died = threading.Event()
+
+    def renew():
+        while not died.wait(0.05):
+            FOREIGN.touch()
+
+    thread = threading.Thread(target=renew)
+    thread.start()
+    try:
+        with pytest.raises(UserError, match="process 7 on far"), Folder("out").claimed():
+            pass
+    finally:
+        died.set()
+        thread.join()
+    with Folder("out").claimed():
+        assert not FOREIGN.exists()
+
+
+@pytest.mark.usefixtures("short_lease")
+def test_a_run_that_was_replaced_while_it_slept_writes_nothing_more():
+    with Folder("out").claimed() as writer:
+        while files := list(Path("out").glob(".claim*")):
+            files[0].unlink()
+            time.sleep(0.6)
+        with pytest.raises(UserError, match="another run has taken out over"):
+            writer.write("summary.csv", b"stale")
+    assert not Path("out/summary.csv").exists()

@@ -1,0 +1,82 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numba import TypingError
+
+from harness import play, random_problem
+from seedsweep_workloads.numerics.compiling import compilable
+from seedsweep_workloads.online.policies import random
+from seedsweep_workloads.online.policy import Kernel
+
+PLUG_IN = """
+from seedsweep_workloads.numerics.compiling import compilable
+from seedsweep_workloads.online.policy import Kernel
+from seedsweep_workloads.online.policies import random
+from helper import favourite
+
+@compilable
+def choose(state, x, rng):
+    return favourite(), 1.0
+
+class Policy(random.Random):
+    def start(self, problem, seed):
+        return Kernel(random.State(3), choose, random.learn)
+"""
+HELPER = """
+from seedsweep_workloads.numerics.compiling import compilable
+
+@compilable
+def favourite():
+    return {arm}
+"""
+PLAY = """
+import numpy as np
+from seedsweep_workloads.online.drivers import Choices, driver
+from seedsweep_workloads.online.policy import Problem
+
+ones, choices = [np.ones((1, 3))], Choices.blank(1, 1)
+driver(Policy(), Problem(3, 3, 1), [0]).play(0, ones, ones, choices)
+print(choices.arms.item())
+"""
+
+
+def in_a_new_process(imports, **variables):
+    env = os.environ | {"NUMBA_CACHE_DIR": "cache", "NUMBA_DEBUG_CACHE": "1"} | variables
+    command = [sys.executable, "-B", "-c", imports + PLAY]
+    return subprocess.run(command, env=env, capture_output=True, text=True, check=True).stdout
+
+
+def test_a_built_in_loop_is_loaded_from_disk_and_each_type_of_processor_has_its_own_files():
+    imports = "from seedsweep_workloads.online.policies.random import Random as Policy"
+    assert "data saved" in in_a_new_process(imports)
+    assert "data saved" not in in_a_new_process(imports)
+    before = set(Path("cache").rglob("*.nbi"))
+    in_a_new_process(imports, NUMBA_CPU_NAME="generic")
+    assert len(set(Path("cache").rglob("*.nbi")) - before) == len(before) > 0
+
+
+def test_a_plug_in_runs_its_helper_as_that_now_is():
+    Path("mine.py").write_text(PLUG_IN)
+    for arm in "12":
+        Path("helper.py").write_text(HELPER.format(arm=arm))
+        assert in_a_new_process("from mine import Policy").split()[-1] == arm
+
+
+@compilable
+def scribble(state, x, arm, reward, probability):
+    x[0] = 0.0
+
+
+def test_a_policy_cannot_write_to_the_contexts_that_others_share():
+    class Scribbler(random.Random):
+        def start(self, problem, seed):
+            return Kernel(random.State(2), random.choose, scribble)
+
+    contexts, rewards = random_problem(0, 5, 2, 2)
+    with pytest.raises(TypingError, match="readonly"):
+        play(Scribbler(), contexts, rewards)
+    assert np.all(contexts[:, 0] == 1)

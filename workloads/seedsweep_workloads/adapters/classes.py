@@ -1,0 +1,179 @@
+"""A plain class as a kind: the keyword arguments of its `__init__` are its parameters."""
+
+import copy
+import hashlib
+import inspect
+from collections.abc import Collection, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+from pydantic import PrivateAttr, create_model, model_validator
+
+from seedsweep.interface import (
+    Kind,
+    Named,
+    UserError,
+    listing,
+    named_files,
+    named_modules,
+    nearest,
+    temporary_folder,
+    texts_in,
+)
+from seedsweep_workloads.adapters.arguments import SUPPLIED, arguments, field_for
+from seedsweep_workloads.adapters.code import Code, Import
+from seedsweep_workloads.adapters.opened import Opened
+from seedsweep_workloads.readers.hashes import UsedFiles
+
+T = TypeVar("T", bound="Own")
+
+MAX_FILE_BYTES = 100_000_000
+
+_PLAIN = (int, float, str, Path)
+_RESERVED = ("kind", "name", "grid", "tune")
+_FOR_OUTPUT = {"dest", "dump", "out", "output", "save", "write"}  # as in `save_to`
+
+
+class Own(Kind):
+    target: ClassVar[type]
+    origin: ClassVar[tuple[str, str]]  # the module and the name by which the study found it
+    role: ClassVar[str]
+    offered: ClassVar[Collection[str]] = SUPPLIED  # if `__init__` names them
+    offered_unless_set: ClassVar[tuple[str, ...]] = ()
+
+    _files: dict[str, bytes] = PrivateAttr(default_factory=dict)  # by parameter
+    _code: Code = PrivateAttr()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _require_arguments(cls, values: Any) -> Any:
+        for key, name in cls.written_keys().items():
+            if (
+                key not in values
+                and cls.model_fields[name].is_required()
+                and not nearest(key, values)
+            ):
+                own = f" seedsweep itself supplies only {listing(cls.offered)}." * bool(cls.offered)
+                raise UserError(f"the key {key!r} is missing.{own}")
+        return values
+
+    def model_post_init(self, _: Any) -> None:
+        named = named_modules(texts_in(dict(self)))
+        self._code = _code(self.role, self.origin[0], self.target, *named)
+        for key, path in self._given().items():
+            if isinstance(path, Path):
+                if path.stat().st_size > MAX_FILE_BYTES:
+                    raise UserError(f"{path.name} is over the limit of 100 MB.", key)
+                self._files[key] = path.read_bytes()
+
+    def modules(self) -> Sequence[str]:
+        return [*self._code.roots, *self._code.named, type(self).__mro__[1].__module__]
+
+    def inputs(self) -> dict[str, str]:
+        paths = self._given()
+        return {
+            str(paths[key]): hashlib.sha256(data).hexdigest() for key, data in self._files.items()
+        }
+
+    def files_used(self, opened: Opened) -> UsedFiles:
+        """Those that its text parameters name or its code has read, besides its `inputs`."""
+        folder = Path(inspect.getfile(self._code.latest().roots[0])).parent
+        texts = [
+            value
+            for name, value in self
+            if (not isinstance(value, Path) or value.is_dir())
+            and _FOR_OUTPUT.isdisjoint(name.split("_"))
+        ]
+        opened |= self._code.latest().opened
+        return opened.inputs(named_files(texts, [folder]), known=self.inputs())
+
+    def instance(self, code: Import, **supplied: Any) -> Any:
+        """While `code` is running. Its arguments are copies, which it is free to change."""
+        values = copy.deepcopy(self._given())
+        values |= {key: _on_disk(values[key], data) for key, data in self._files.items()}
+        wanted = arguments(self.target, self.offered_unless_set)
+        supplied = {key: supplied[key] for key in supplied if _takes(wanted.get(key))}
+        return getattr(code.roots[0], self.origin[1])(**supplied | values)
+
+    def _given(self) -> dict[str, Any]:
+        """The arguments that the study has set, and files that are there by default."""
+        names, found = self.written_keys(), {}
+        for key in arguments(self.target, self.offered_unless_set).keys() & names.keys():
+            value = getattr(self, names[key])
+            if names[key] in self.model_fields_set or (isinstance(value, Path) and value.is_file()):
+                found[key] = value
+        return dict(sorted(found.items()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """This class was made here, and a worker must make it again."""
+        state = self.__getstate__()
+        # The class supplies its own defaults, which may be things that can't be pickled.
+        state["__dict__"] = {
+            name: value if name in self.model_fields_set or isinstance(value, _PLAIN) else None
+            for name, value in state["__dict__"].items()
+        }
+        return _remade, (type(self).__mro__[1], self.origin, self._code, state)
+
+
+@cache
+def _code(role: str, module: str, target: type, *named: str) -> Code:
+    is_compiled = getattr(target, "compiled", False) is True
+    return Code.of(role, [module, target.__module__], named, is_compiled)
+
+
+def _takes(argument: inspect.Parameter | None) -> bool:
+    """`columns` with a default of its own is the class's choice among them, and not their names."""
+    if argument is None:
+        return False
+    return (
+        argument.name != "columns" or argument.default is None or argument.default is argument.empty
+    )
+
+
+@cache
+def adopted(base: type[T], named: Named) -> type[T]:
+    target = named.target
+    fields: dict[str, Any] = {}
+    for name, parameter in arguments(target, base.offered_unless_set).items():
+        if name in base.offered:
+            continue
+        if name in _RESERVED or name in base.model_fields:
+            problem = f"seedsweep has a use of its own for {name!r}. Rename that argument"
+            raise UserError(f"{problem} of {target.__name__}.__init__.", "kind")
+        is_taken = hasattr(base, name) or name in base.__class_vars__ or name.startswith("_")
+        if name in base.offered_unless_set and parameter.default is parameter.empty:
+            parameter = parameter.replace(default=None)
+        fields[f"own_{name}" if is_taken else name] = field_for(parameter)
+    model: type[T] = create_model(target.__name__, __base__=base, __doc__=target.__doc__, **fields)
+    model.target, model.origin = target, (named.module, named.name)
+    return model
+
+
+def require_methods(target: type, *signatures: str) -> None:
+    if lacking := [each for each in signatures if not hasattr(target, each.partition("(")[0])]:
+        raise UserError(f"the class {target.__name__} needs {listing(lacking)}.", "kind")
+
+
+def _remade(base: type[Own], origin: tuple[str, str], code: Code, state: Any) -> Own:
+    model = _model(base, origin, code)
+    own: Own = object.__new__(model)
+    own.__setstate__(state)
+    return own
+
+
+@cache
+def _model(base: type[Own], origin: tuple[str, str], code: Code) -> type[Own]:
+    return adopted(base, Named(getattr(code.latest().roots[0], origin[1]), *origin))
+
+
+def _on_disk(path: Path, data: bytes) -> Path:
+    """The file as the driver read it. A worker may not have it, or may find it edited."""
+    return path if path.is_file() and path.read_bytes() == data else _copy(path, data)
+
+
+@cache
+def _copy(path: Path, data: bytes) -> Path:
+    copied = temporary_folder() / path.name
+    copied.write_bytes(data)
+    return copied

@@ -1,0 +1,56 @@
+"""A short run of a user's policy before the study: does it repeat itself, and what does it cost?"""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from seedsweep.interface import note_progress
+from seedsweep_workloads.adapters.opened import Opened, watching
+from seedsweep_workloads.adapters.quiet import muted
+from seedsweep_workloads.numerics.seeding import ADVICE
+
+ROUNDS = 300
+
+
+def unrepeatable(who: str, evidence: str = "two tries under one seed differ") -> str:
+    return f"{who} would give other numbers on every run: {evidence}. {ADVICE}"
+
+
+class _EnoughError(Exception):
+    pass
+
+
+@dataclass
+class Rehearsal:
+    """It stops the policy after so many choices, or seconds."""
+
+    most: int
+    seconds: float
+    arms: list[int] = field(default_factory=list)
+    times: list[float] = field(default_factory=list)
+    opened: Opened = field(default_factory=Opened)  # in two rounds, however fast this machine is
+
+    def run(self, play: Callable[[Callable[[int], None]], None]) -> None:
+        """`play` tells its argument of each choice. An error is left for a replica to report."""
+        with watching() as opened, muted(), suppress(Exception, SystemExit):
+
+            def note(arm: int) -> None:
+                self.arms.append(arm)
+                self.times.append(time.perf_counter())
+                if len(self.arms) <= 2:
+                    self.opened |= opened
+                    note_progress()
+                if len(self.arms) >= self.most or (
+                    len(self.arms) > 1 and self.times[-1] - self.times[0] > self.seconds
+                ):
+                    raise _EnoughError
+
+            play(note)
+        self.opened.written |= opened.written
+
+    @property
+    def seconds_a_round(self) -> float:
+        return (
+            (self.times[-1] - self.times[0]) / (len(self.times) - 1) if len(self.times) > 1 else 0.0
+        )

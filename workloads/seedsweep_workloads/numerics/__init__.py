@@ -1,0 +1,1 @@
+"""Numerical building blocks: compiling, SIMD, random counters and the small network."""

@@ -1,0 +1,68 @@
+"""The global generators, for users' code that draws from them."""
+
+import random
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+
+import numpy as np
+
+from seedsweep.interface import Policy, is_ours, stream
+from seedsweep_workloads.numerics.compiling import compiled
+
+Generator = np.random.BitGenerator | random.Random
+
+ADVICE = (
+    "Draw from `rng` or from the global generators, and use no clock, no object's id, no "
+    "random.Random() without a seed, and no state that a library or a file keeps."
+)
+
+
+def number_for(seed: int, purpose: str, block: int) -> int:
+    return int(stream(seed, f"globals of {purpose}", block).integers(1 << 32))
+
+
+@contextmanager
+def seeded_globals(seed: int, purpose: str, block: int) -> Iterator[None]:
+    """Lends users' code the global generators, seeded for this replica, and then restores them.
+
+    Meanwhile a NumPy generator made without a seed takes one from them, not from the system.
+    """
+    seeding = vars(np.random.bit_generator)
+    with ExitStack() as restoring:
+        restoring.callback(random.setstate, random.getstate())
+        restoring.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+        if torch := sys.modules.get("torch"):
+            restoring.callback(torch.set_rng_state, torch.get_rng_state())
+        restoring.callback(seeding.update, randbits=seeding["randbits"])
+        seeding["randbits"] = random.getrandbits
+        seed_globals(number_for(seed, purpose, block))
+        yield
+
+
+def seeded_unless_built_in(policy: Policy, seed: int, block: int) -> AbstractContextManager[None]:
+    """A plug-in or a subclass may draw from the global generators. Our own policies never do."""
+    is_built_in = is_ours(type(policy).__module__)
+    return nullcontext() if is_built_in else seeded_globals(seed, "policy", block)
+
+
+def seed_globals(number: int) -> None:
+    random.seed(number)
+    np.random.seed(number)  # noqa: NPY002
+    if torch := sys.modules.get("torch"):
+        torch.default_generator.manual_seed(number)
+
+
+@compiled
+def seed_compiled_code(number: int) -> None:
+    """Numba has global generators of its own. From one seed, both would give the same numbers."""
+    random.seed(number ^ 0x55555555)
+    np.random.seed(number)  # noqa: NPY002
+
+
+def reseed(generator: Generator, number: int, place: int) -> None:
+    """For one of the generators that a user's module or class holds."""
+    if isinstance(generator, random.Random):
+        generator.seed(f"{number}/{place}")
+    else:
+        generator.state = type(generator)([number, place]).state

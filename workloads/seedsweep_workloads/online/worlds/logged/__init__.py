@@ -1,0 +1,1 @@
+"""Replay of a log of real decisions, and the checks that the log can be replayed fairly."""

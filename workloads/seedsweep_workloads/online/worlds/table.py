@@ -1,0 +1,78 @@
+"""A world made from a labelled data file: the arms are its labels."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pydantic import Field
+
+from seedsweep.interface import About, Name, Several, stream
+from seedsweep_workloads.numerics.arrays import Integers
+from seedsweep_workloads.numerics.variables import encode
+from seedsweep_workloads.online.environment import BLOCK, block_sizes
+from seedsweep_workloads.online.features import FeatureSet
+from seedsweep_workloads.online.one_step import Block, OneStepEnvironment
+from seedsweep_workloads.online.rows import Row, rows_at
+from seedsweep_workloads.online.workload import Built, OneStepWorld
+from seedsweep_workloads.readers.hashes import read_and_hash
+from seedsweep_workloads.readers.options import Column, DataFile
+
+if TYPE_CHECKING:
+    from seedsweep_workloads.readers.labelled import Labelled
+
+
+class Table(DataFile, OneStepWorld):
+    """A labelled table, in a file or a frame: choosing a row's label earns 1."""
+
+    label: Column
+    exclude_labels: Several[Name] = Field(default=[])
+
+    def build(self, feature_sets: Sequence[FeatureSet], rounds: int | None) -> Built:
+        from seedsweep_workloads.readers.labelled import read_labelled  # workers need no pandas
+
+        read = partial(read_labelled, self, "label", self.label, excluded=self.exclude_labels)
+        data, inputs = read_and_hash(read, self.path)
+        environment = TableEnvironment(data)
+        rows = len(data.label.codes)
+        caveats = [
+            f"On this data set ({self.path.name}): seeds vary the order of its rows, so the "
+            "intervals say nothing of other data."
+        ]
+        if rounds and rounds > rows:
+            caveats.append(f"Its {rows:,} rows repeat, so a policy can gain by memorising them.")
+        about = About(inputs, data.notes, caveats)
+        return Built(dict.fromkeys(feature_sets, environment), rounds or rows, about)
+
+
+class TableEnvironment(OneStepEnvironment):
+    step_bytes = 1
+    gpu_blocks = "seedsweep_workloads.gpu.worlds.table:blocks"
+
+    def __init__(self, data: "Labelled") -> None:
+        self.variables, self.values, self._columns = data.variables, data.values, data.columns
+        self.arms, self.labels = data.label.names, data.label.codes
+        self.seconds = 1.5e-8 * (len(self.variables) + 2)
+        self.seed_bytes = 8 * (len(self.labels) + BLOCK)
+
+    def blocks_with_rows(self, seed: int, rounds: int) -> Iterator[tuple[Block, Iterable[Row]]]:
+        for rows in self.rows(seed, rounds):
+            values = {name: column[rows] for name, column in self.values.items()}
+            rewards = np.zeros((len(rows), len(self.arms)))
+            rewards[np.arange(len(rows)), self.labels[rows]] = 1
+            yield (
+                Block(encode(self.variables, values, len(rows)), rewards, rewards),
+                rows_at(self._columns, rows),
+            )
+
+    def rows(self, seed: int, rounds: int) -> Iterator[Integers]:
+        """Every row once, in the seed's own order; then again in a new order, and so on."""
+        passes = itertools.count()
+        upcoming = np.empty(0, np.int64)
+        for size in block_sizes(rounds):
+            while len(upcoming) < size:
+                order = stream(seed, "order", next(passes)).permutation(len(self.labels))
+                upcoming = np.concatenate([upcoming, order])
+            rows, upcoming = upcoming[:size], upcoming[size:]
+            yield rows

@@ -1,0 +1,1 @@
+"""The recommending DQN. Only a replica that trains one imports PyTorch."""

@@ -1,0 +1,1 @@
+"""The two-tower recommenders. Only a replica that trains one imports PyTorch."""

@@ -1,0 +1,1 @@
+"""The worlds of ranking studies: where their ratings come from."""

@@ -1,0 +1,19 @@
+"""A world made from a file of ratings, and perhaps a file of item texts."""
+
+from functools import partial
+
+from seedsweep.interface import About
+from seedsweep_workloads.ranking.workload import Loaded, RankingWorld
+from seedsweep_workloads.readers.hashes import read_and_hash
+from seedsweep_workloads.readers.options import RatingsFile
+
+
+class RatingsWorld(RatingsFile, RankingWorld):
+    """A ranking study on a file of ratings: Amazon reviews, MovieLens, or any table."""
+
+    def load(self) -> Loaded:
+        from seedsweep_workloads.readers.ratings import read_ratings  # workers need no pandas
+
+        read = partial(read_ratings, self, needs_times=self.split == "time")
+        (ratings, notes), inputs = read_and_hash(read, self.path, self.items)
+        return Loaded(self.path.name, ratings, About(inputs, notes))
