@@ -16,16 +16,15 @@ import pyarrow.parquet as pq
 from scipy import stats
 from threadpoolctl import threadpool_limits
 
-from seedsweep.core.devices import is_gpu_simulated
 from seedsweep.core.errors import UserError
 from seedsweep.core.shards import Shard
 from seedsweep.core.tables import Chunk
-from seedsweep.execution.gpus import count_gpus
 from seedsweep.execution.shard import run_shard
 from seedsweep.planning.plan import make_plan
 from seedsweep.studies.study import load_study
+from seedsweep_workloads.gpu.hardware import SimulatedGpu, gpu
 
-IS_TINY = is_gpu_simulated()
+IS_TINY = isinstance(gpu(), SimulatedGpu)
 
 
 class Work(NamedTuple):
@@ -88,7 +87,7 @@ def compare(work: Work) -> None:
 
 if __name__ == "__main__":
     try:
-        count_gpus()
+        gpu().count()
     except UserError as error:
         sys.exit(str(error))
     threadpool_limits(1)

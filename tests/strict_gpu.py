@@ -21,11 +21,12 @@ from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_mod
 from torch.utils._pytree import tree_leaves
 
 from harness import plan_of, tables_of
-from seedsweep.core.devices import is_gpu_simulated
 from seedsweep.core.shards import Shard
 from seedsweep.planning.plan import make_plan
 from seedsweep_workloads import gpu
+from seedsweep_workloads.gpu.hardware import SimulatedGpu
 
+IS_SIMULATED = isinstance(gpu.hardware.gpu(), SimulatedGpu)
 DEVICE = torch.device("cpu", 1)
 _WAITS = {"_local_scalar_dense", "nonzero", "masked_select", "_unique2", "is_nonzero", "equal"}
 _ATOMIC = {"index_add", "scatter_add", "scatter_reduce", "cumsum", "embedding_dense_backward"}
@@ -132,7 +133,7 @@ class _Kernel:
 @pytest.fixture(autouse=True)
 def strict_gpu(monkeypatch):
     monkeypatch.setattr(Graph, "replays", 0)
-    with _stand_in(monkeypatch) if is_gpu_simulated() else _real_one():
+    with _stand_in(monkeypatch) if IS_SIMULATED else _real_one():
         yield
 
 
@@ -156,7 +157,7 @@ def _stand_in(monkeypatch):
             monkeypatch.setattr(module, "kernel", _Kernel(module.kernel))
     for tiles in gpu.features.TILES, gpu.worlds.rules.TILES:  # fewer tiles interpret faster
         monkeypatch.setitem(tiles, "ROWS", 2048)
-    monkeypatch.setattr(gpu.device, "is_gpu_simulated", lambda: False)
+    monkeypatch.setattr(SimulatedGpu, "has_graphs", True)
     stream = SimpleNamespace(wait_stream=lambda _: None)
     streams = {"Stream": lambda: stream, "current_stream": lambda: stream, "stream": nullcontext}
     with (

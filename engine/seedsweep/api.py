@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from seedsweep.core.devices import CPU, CUDA, require_known_device
+from seedsweep.core.cells import CPU
 from seedsweep.core.errors import UserError
 from seedsweep.execution.checking import outcomes
 from seedsweep.execution.dispatch import Compute
-from seedsweep.execution.gpus import count_gpus
 from seedsweep.planning.generation import plan_generation
 from seedsweep.planning.plan import Plan, make_plan
 from seedsweep.planning.sealing import plan_safely
@@ -16,6 +15,7 @@ from seedsweep.presentation import terminal
 from seedsweep.results import Results
 from seedsweep.runner import generate_plan, run_plan
 from seedsweep.storage.folder import Folder
+from seedsweep.studies import registry
 from seedsweep.studies.study import open_study
 
 Source = str | Path | Mapping[str, Any]
@@ -46,8 +46,8 @@ def run(
 
     `changes` are written as for `--set`, such as "rounds=5000".
     """
-    if device == CUDA and not address:
-        count_gpus()
+    if device != CPU and not address:
+        registry.device(device).count()  # which raises if there is none
     plan, folder = prepare(study, out, seeds, changes, wait, quiet, device)
     run_plan(
         plan, folder, Compute(workers, address, wait), terminal.console(stderr=True, quiet=quiet)
@@ -88,7 +88,8 @@ def prepare(
     device: str = CPU,
     generating: bool = False,
 ) -> tuple[Plan, Folder]:
-    require_known_device(device)
+    if device != CPU:
+        registry.device(device)  # which raises if there is no such device
     document, say = open_study(study, changes, seeds), terminal.console(True, quiet=quiet).print
     plan = plan_safely(plan_generation if generating else make_plan, document, device, wait, say)
     return plan, Folder(out or Path("outputs", plan.study.name + "-generated" * generating))

@@ -1,19 +1,20 @@
-"""All that a workload knows of the engine, and all that the engine knows of a workload.
+"""All that a workload knows of the engine.
 
-The boundary is "run these cells on these seeds, and yield Arrow batches of named tables".
+The engine asks a workload to run some cells on some seeds, and gets back Arrow batches of named
+tables. It finds the workload's kinds through entry points, and never imports it.
 """
 
 from seedsweep.core.about import About, Picture, Reference
+from seedsweep.core.arguments import field_for
 from seedsweep.core.cells import Cell
-from seedsweep.core.devices import CPU, is_gpu_simulated
-from seedsweep.core.documents import Document, Place
-from seedsweep.core.errors import UserError, failure_of, listing, nearest, unknown
-from seedsweep.core.files import file_digest, file_digests, file_version, named_files, texts_in
+from seedsweep.core.devices import Device
+from seedsweep.core.documents import read_settings
+from seedsweep.core.errors import UserError, failure_of, listing, unknown
+from seedsweep.core.files import file_digests, named_files, read_and_hash
 from seedsweep.core.frames import Frame
 from seedsweep.core.isolation.child import note_progress
-from seedsweep.core.kinds import Kind, Policy
-from seedsweep.core.metrics import RESAMPLED, Curve, Metric
-from seedsweep.core.packages import is_ours
+from seedsweep.core.kinds import Policy
+from seedsweep.core.metrics import Curve, Metric
 from seedsweep.core.settings import (
     AnyValue,
     Flag,
@@ -23,74 +24,28 @@ from seedsweep.core.settings import (
     Settings,
     Several,
     Whole,
-    as_flag,
 )
 from seedsweep.core.shards import Estimate, Progress
-from seedsweep.core.sources import Sources, named_modules
+from seedsweep.core.sources import Sources
 from seedsweep.core.streams import PREPARATION, TUNING, stream
-from seedsweep.core.tables import CURVES, GROUPS, REPLICAS, STEPS, Rows, replica_row
+from seedsweep.core.tables import Rows
 from seedsweep.core.temporary import temporary_folder
 from seedsweep.core.units import count
-from seedsweep.core.workloads import SLICE, Experiment, RowGenerator, Workload, World
-from seedsweep.studies.classes import Named
-from seedsweep.studies.shipped import shipped_files
+from seedsweep.core.workloads import Experiment, RowGenerator, Workload, World
 
-__all__ = [
-    "CPU",
-    "CURVES",
-    "GROUPS",
-    "PREPARATION",
-    "REPLICAS",
-    "RESAMPLED",
-    "SLICE",
-    "STEPS",
-    "TUNING",
-    "About",
-    "AnyValue",
-    "Cell",
-    "Curve",
-    "Document",
-    "Estimate",
-    "Experiment",
-    "Flag",
-    "Frame",
-    "InputFile",
-    "InputTable",
-    "Kind",
-    "Metric",
-    "Name",
-    "Named",
-    "Picture",
-    "Place",
-    "Policy",
-    "Progress",
-    "Reference",
-    "RowGenerator",
-    "Rows",
-    "Settings",
-    "Several",
-    "Sources",
-    "UserError",
-    "Whole",
-    "Workload",
-    "World",
-    "as_flag",
-    "count",
-    "failure_of",
-    "file_digest",
-    "file_digests",
-    "file_version",
-    "is_gpu_simulated",
-    "is_ours",
-    "listing",
-    "named_files",
-    "named_modules",
-    "nearest",
-    "note_progress",
-    "replica_row",
-    "shipped_files",
-    "stream",
+__all__ = [  # noqa: RUF022 (grouped by purpose)
+    # What a workload implements
+    "Workload", "World", "Policy", "Experiment", "RowGenerator", "Device",
+    # What it is given, and gives back
+    "Cell", "Estimate", "Rows", "Progress", "Metric", "Curve", "About", "Picture", "Reference",
+    # Randomness
+    "stream", "PREPARATION", "TUNING",
+    # Settings, and files of data
+    "Settings", "Whole", "Flag", "Name", "Several", "AnyValue", "InputFile", "InputTable", "Frame",
+    "read_settings", "read_and_hash",
+    # Messages
+    "UserError", "count", "listing", "unknown",
+    # Only for adapters of users' own classes
+    "Sources", "named_files", "file_digests", "field_for", "failure_of", "note_progress",
     "temporary_folder",
-    "texts_in",
-    "unknown",
-]
+]  # fmt: skip

@@ -1,11 +1,12 @@
-"""The three labels that name a cell, in the records that are stored."""
+"""Cells, and the three labels that name one."""
 
 from dataclasses import dataclass, field
 
 from pydantic import BaseModel
 
-from seedsweep.core.devices import CPU
 from seedsweep.core.kinds import Policy
+
+CPU = "cpu"
 
 Key = tuple[str, str, str]
 

@@ -1,17 +1,34 @@
-"""Where replicas run: on a processor, or on a GPU."""
+"""Back ends that run some cells on a GPU. They are registered under `seedsweep.devices`."""
 
-import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 
-from seedsweep.core.errors import UserError, unknown
-
-CPU, CUDA = "cpu", "cuda"
-
-
-def is_gpu_simulated() -> bool:
-    """Under Triton's interpreter, the GPU's code runs on the processor, for tests."""
-    return os.environ.get("TRITON_INTERPRET") == "1"
+from seedsweep.core.cells import Cell
+from seedsweep.core.shards import Estimate, Progress
+from seedsweep.core.tables import Rows
+from seedsweep.core.workloads import Experiment
 
 
-def require_known_device(device: str) -> None:
-    if device not in (CPU, CUDA):
-        raise UserError(unknown("device", device, (CPU, CUDA)))
+class Device(ABC):
+    """Runs the cells that it has code for. The others stay on the CPUs."""
+
+    @property
+    @abstractmethod
+    def label(self) -> str:
+        """What fingerprints call it. Results under different labels are never mixed."""
+
+    @abstractmethod
+    def count(self) -> int:
+        """Returns how many this machine has, or raises a UserError that says why none is usable."""
+
+    @abstractmethod
+    def modules(self, experiment: Experiment, cell: Cell) -> Sequence[str]:
+        """Returns the modules that would compute the cell here, or none if it can't run here."""
+
+    @abstractmethod
+    def estimate(self, experiment: Experiment, cell: Cell) -> Estimate:
+        """Returns a replica's rough cost. Its memory is the host's."""
+
+    @abstractmethod
+    def run(self, experiment: Experiment, cell: Cell, seeds: range) -> Iterator[Rows | Progress]:
+        """Runs the cell on every seed, as `Experiment.run` does."""

@@ -211,3 +211,15 @@ def _syntax_message(path: Path, error: MarkedYAMLError) -> str:
     elif error.context_mark and "flow" in error.context:
         problem += f" (a bracket opens on line {error.context_mark.line + 1})"
     return f"{path}, line {error.problem_mark.line + 1}: not valid YAML: {problem}."
+
+
+@contextmanager
+def read_settings(path: Path, model: type[S]) -> Iterator[tuple[S, bytes]]:
+    """Yields a YAML file's checked settings, and its text.
+
+    A UserError, in reading it or from the block, gets the file and the line of its keys.
+    """
+    place = Place(Document.read(path))
+    settings = place.validate(model, place.document.values)
+    with place.blamed():
+        yield settings, place.document.text

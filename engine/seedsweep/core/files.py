@@ -3,11 +3,18 @@
 import hashlib
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
+from typing import TypeVar
+
+from seedsweep.core.errors import UserError
+from seedsweep.core.frames import Frame
+
+T = TypeVar("T")
 
 _MOST_IN_A_FOLDER = 10_000
+_TRIES = 3
 
 
 def file_version(path: Path) -> tuple[int, ...]:
@@ -59,3 +66,15 @@ def named_files(values: object, folders: Iterable[Path] = ()) -> list[Path]:
         if is_there and not any(each.is_relative_to(path) for each in places):
             found.append(path)
     return list(dict.fromkeys(found))
+
+
+def read_and_hash(read: Callable[[], T], *inputs: Path | Frame | None) -> tuple[T, dict[str, str]]:
+    """What `read` makes of the inputs, and their SHA-256s. It starts again if one is replaced."""
+    paths, given = [each for each in inputs if isinstance(each, Path)], [*filter(None, inputs)]
+    for _ in range(_TRIES):
+        before, result = [*map(file_version, paths)], read()
+        digests = {str(p): p.digest if isinstance(p, Frame) else file_digest(p) for p in given}
+        if [*map(file_version, paths)] == before:
+            return result, digests
+    names = " or ".join(path.name for path in paths)
+    raise UserError(f"{names} keeps changing. Use a copy.", "path")

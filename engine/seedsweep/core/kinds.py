@@ -2,30 +2,46 @@
 
 import inspect
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import ClassVar
 
 from seedsweep.core.errors import UserError
-from seedsweep.core.files import file_digests, named_files, texts_in
+from seedsweep.core.files import file_digests, named_files
 from seedsweep.core.packages import is_ours
 from seedsweep.core.settings import Settings
-from seedsweep.core.sources import named_modules
+from seedsweep.core.sources import Sources
 
 
 class Kind(Settings):
+    """A world or a policy, with its settings as fields."""
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether it ships with seedsweep, and so is no plug-in, subclass or user's class."""
+        return is_ours(type(self).__module__)
+
     def modules(self) -> Sequence[str]:
-        """Those whose code, with all that they import, decides its results."""
-        own = type(self).__module__
-        return [own] if is_ours(own) else [own, *named_modules(texts_in(dict(self)))]
+        """Returns the modules whose code, with all that they import, decides its results."""
+        modules = [type(self).__module__]
+        if not self.is_built_in:
+            modules += Sources.named_in(dict(self))
+        return modules
 
     def inputs(self) -> dict[str, str]:
-        """The SHA-256 of each file that its parameters name, if it doesn't say so in `About`."""
-        if is_ours(type(self).__module__):
+        """Returns the SHA-256 of each file that its settings name.
+
+        A built-in kind has none here: it lists the files that it has read in its `About`.
+        """
+        if self.is_built_in:
             return {}
         return file_digests(named_files(dict(self), [Path(inspect.getfile(type(self))).parent]))
 
     def refuse_uncalled(self, entry: str, *methods: str) -> None:
-        """It runs through its method `entry`, which knows of no `methods` that a subclass adds."""
+        """Refuses a subclass that adds one of `methods` and doesn't override `entry`.
+
+        A built-in kind runs through `entry` alone, so the new method would be ignored.
+        """
         for base in itertools.takewhile(lambda base: entry not in vars(base), type(self).__mro__):
             if added := [name for name in methods if name in vars(base)]:
                 raise UserError(
@@ -36,8 +52,6 @@ class Kind(Settings):
 
 
 class Policy(Kind):
-    """A policy's parameters. Its workload says what else it must provide."""
+    """A policy's settings. Its workload says what else it must provide."""
 
-    def contract(self) -> Iterator[tuple[str, Callable[[], object]]]:
-        """What must be true of it, each with a test that raises if it isn't."""
-        raise UserError("there is nothing to check of this sort of policy.")
+    group: ClassVar[str]  # the entry-point group of policies of this sort

@@ -24,9 +24,16 @@ class Metric:
         return bool(self.better) and not self.alarm
 
     @property
+    def resampled_column(self) -> str:
+        """The column that has it again, on each seed's resample of the data, if `is_resampled`."""
+        return self.name + RESAMPLED
+
+    @property
     def columns(self) -> list[str]:
-        """Its own in the table of replicas."""
-        return [self.name, *[self.name + RESAMPLED] * self.is_resampled]
+        """Its columns in the table of replicas."""
+        if self.is_resampled:
+            return [self.name, self.resampled_column]
+        return [self.name]
 
 
 @dataclass(frozen=True)

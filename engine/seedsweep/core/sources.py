@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import importlib.util
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -13,10 +14,11 @@ from importlib.metadata import PackageNotFoundError, distribution, packages_dist
 from pathlib import Path
 from typing import NamedTuple
 
-from seedsweep.core.files import file_digest
+from seedsweep.core.files import file_digest, texts_in
 from seedsweep.core.packages import is_ours, our_folders, our_packages
 
 _PLUMBING = {"pyarrow", "pydantic", "pydantic_core", "ruamel", "threadpoolctl"}  # compute nothing
+_DEVICE_BUILD = re.compile(r"\+(cpu|cu\d+|rocm[\d.]+)$")
 
 
 class Source(NamedTuple):
@@ -42,6 +44,20 @@ class Sources:
         self._libraries: set[str] = set()
         self._found: dict[tuple[str, ...], dict[str, str]] = {}
         self.search_path = [str(Path(folder).absolute()) for folder in sys.path]
+
+    @staticmethod
+    def named_in(values: object) -> list[str]:
+        """Returns the user's modules that texts such as `tools.rates:decay` name, at any depth."""
+        found = []
+        for text in texts_in(values):
+            parts = text.partition(":")[0].split(".")
+            is_foreign = not (is_ours(parts[0]) or parts[0] in sys.stdlib_module_names)
+            if is_foreign and all(map(str.isidentifier, parts)):
+                with suppress(ValueError):  # which a module without a spec raises
+                    if _find(parts[0]) and not _is_installed(parts[0]):
+                        names = (".".join(parts[:depth]) for depth in range(1, len(parts) + 1))
+                        found += [name for name in names if _read(name)]
+        return found
 
     def facts(self, *roots: str) -> dict[str, str]:
         """A digest for each package that the modules reach, or a version if it is a library."""
@@ -95,20 +111,6 @@ class Sources:
                 module = self._modules[name]
                 waiting += [name.rpartition(".")[0], *(module.imports if module else ())]
         return reached
-
-
-def named_modules(texts: Iterable[str]) -> list[str]:
-    """The user's own modules among texts such as `tools.rates` or `tools.rates:decay`."""
-    found = []
-    for text in texts:
-        parts = text.partition(":")[0].split(".")
-        is_foreign = not (is_ours(parts[0]) or parts[0] in sys.stdlib_module_names)
-        if is_foreign and all(map(str.isidentifier, parts)):
-            with suppress(ValueError):  # which a module without a spec raises
-                if _find(parts[0]) and not _is_installed(parts[0]):
-                    names = (".".join(parts[:depth]) for depth in range(1, len(parts) + 1))
-                    found += [name for name in names if _read(name)]
-    return found
 
 
 def installation(libraries: Iterable[str]) -> dict[str, str]:
@@ -191,8 +193,8 @@ def _version(library: str) -> str:
         found = distribution(library)
     except PackageNotFoundError:
         return "none"
-    if library == "torch":  # its builds for processors and for GPUs are alike
-        return found.version.partition("+")[0]
+    if _DEVICE_BUILD.search(found.version):  # a cluster's nodes may mix these
+        return _DEVICE_BUILD.sub("", found.version)
     if not found.read_text("direct_url.json"):
         return found.version
     # Installed from a folder or a repository, its code can change while its version doesn't.

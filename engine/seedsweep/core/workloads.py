@@ -1,10 +1,11 @@
 """What a workload implements: worlds, and the experiments that run cells on them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import ClassVar, Literal
 
 import pyarrow as pa
+from pydantic import Field
 
 from seedsweep.core.about import About
 from seedsweep.core.cells import Cell
@@ -15,60 +16,58 @@ from seedsweep.core.settings import Settings
 from seedsweep.core.shards import Estimate, Progress
 from seedsweep.core.tables import Rows
 
-SLICE = 1 << 20
-"""A slice of a world's generated rows starts at a multiple of this."""
+Clause = tuple[str, Callable[[], object]]
+"""Something that must be true of a policy, and a test that raises if it isn't."""
 
 
 class World(Kind):
-    """A world's parameters. Its kind decides which workload runs the study."""
+    """A world's settings. Its kind decides which workload runs the study."""
 
     workload: ClassVar[type["Workload"]]
 
 
 class RowGenerator(ABC):
-    """The rows that a synthetic world makes for a seed, whatever policy meets them."""
+    """The rows that a synthetic world draws for a seed, whatever policy meets them."""
 
-    rows: int
+    rows: int  # for each seed
+    alignment: int  # a range of rows must start at a multiple of this
     numbers: int  # how many of the columns are continuous
     seconds: float  # the rough cost of a row
 
     @abstractmethod
-    def batches(self, seed: int, rows: range) -> Iterator[pa.RecordBatch]: ...
+    def batches(self, seed: int, rows: range) -> Iterator[pa.RecordBatch]:
+        """Yields those of the seed's rows."""
 
 
 class Experiment(ABC):
-    """A world made ready. It is built once for a study, then pickled to every worker."""
+    """A world that is ready to run. It is built once for a study, then pickled to every worker."""
 
     features: Sequence[str]
     about: About
     facts: Mapping[str, object]  # the workload's keys that decide results, as JSON
-    most_memory: float = 2e9  # bytes, of one replica
-    remedy: ClassVar[str]  # what to do about a cell that needs more
+    memory_limit: float = 2e9  # bytes, for one replica
+    memory_advice: ClassVar[str]  # what to do about a cell that needs more
 
     def check(self, seeds: range) -> None:  # noqa: B027 (most worlds suit every seed)
         """Raises a UserError if one of the seeds would give nothing to measure."""
 
     def inputs(self, cell: Cell) -> dict[str, str]:
-        """The SHA-256 of each file that the policy reads. It may try the policy out to learn them.
+        """Returns the SHA-256 of each file that the cell's policy reads.
 
-        Raises a UserError if the policy's results wouldn't repeat.
+        It may try the policy out to find them, and raises a UserError if that doesn't repeat.
         """
         return cell.parameters.inputs()
 
-    def contract(self, cell: Cell) -> Iterator[tuple[str, Callable[[], object]]]:
-        """As the policy's, for one that is made for this world alone."""
-        return cell.parameters.contract()
-
-    def gpu_modules(self, cell: Cell) -> Sequence[str]:
-        """The further code that runs the cell on a GPU. None if it can't run there."""
+    def contract(self, cell: Cell) -> Iterable[Clause]:
+        """Returns checks of the policy on this world. With none, it gets its usual contract."""
         return ()
 
     @abstractmethod
     def estimate(self, cell: Cell) -> Estimate:
-        """Raises a UserError if the policy can't run on this world."""
+        """Returns a replica's rough cost, or raises a UserError if it can't run on this world."""
 
     def row_generators(self) -> dict[str, RowGenerator]:
-        """By feature set, or for the first alone if they all meet the same rows."""
+        """Returns one for each feature set, or for the first if they all meet the same rows."""
         raise UserError("this world draws no users and conditions, so there are none to generate.")
 
     @abstractmethod
@@ -81,16 +80,19 @@ class Workload(Settings):
 
     policy_group: ClassVar[str]  # the entry-point group of its policies
 
-    log: Literal["curves", "steps"] = "curves"
+    log: Literal["curves", "steps"] = Field(
+        default="curves", description="With `steps`, every decision is stored too."
+    )
 
     @property
     @abstractmethod
     def metrics(self) -> Sequence[Metric]:
-        """The one that is primary by default comes first."""
+        """What it measures. The one that is primary by default comes first."""
 
     @property
     @abstractmethod
-    def curves(self) -> Sequence[Curve]: ...
+    def curves(self) -> Sequence[Curve]:
+        """The curves that the report draws."""
 
     @abstractmethod
     def prepare(self, world: World) -> Experiment:

@@ -12,6 +12,7 @@ from seedsweep.core.isolation.child import users_code
 from seedsweep.core.isolation.parent import isolated
 from seedsweep.core.kinds import Policy
 from seedsweep.core.sources import Sources
+from seedsweep.core.workloads import Clause
 from seedsweep.planning.plan import prepare
 from seedsweep.studies import registry
 from seedsweep.studies.entries import Entry, read_entries
@@ -42,12 +43,11 @@ def _outcomes(values: dict[str, Any], document: Document | None) -> Iterator[tup
     for candidate in (each for entry in entries for each in entry.candidates or [entry]):
         if not isinstance(candidate.parameters, Policy):
             raise UserError(f"{candidate.label} is not a policy.")
-        clauses = candidate.parameters.contract()
+        clauses: list[Clause] = []
         for label, experiment in list(experiments.items())[:1]:
-            clauses = experiment.contract(
-                Cell(label, experiment.features[0], candidate.label, candidate.parameters)
-            )
-        for clause, test in clauses:
+            cell = Cell(label, experiment.features[0], candidate.label, candidate.parameters)
+            clauses += experiment.contract(cell)
+        for clause, test in clauses or registry.contract(candidate.parameters):
             with users_code(f"the check that {candidate.label} {clause}"):
                 problem = _failure(test)
             yield clause, problem

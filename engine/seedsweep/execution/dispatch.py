@@ -11,15 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from seedsweep.core.cells import Cell
-from seedsweep.core.devices import CUDA
+from seedsweep.core.cells import CPU, Cell
 from seedsweep.core.errors import UserError
 from seedsweep.core.seed_sets import SeedSet, seed_set
 from seedsweep.core.shards import Progress, Shard
 from seedsweep.core.sources import installation
 from seedsweep.core.tables import Chunk
 from seedsweep.execution.cluster import joined
-from seedsweep.execution.gpus import count_gpus
 from seedsweep.execution.local_ray import private_ray
 from seedsweep.execution.memory import workers_that_fit
 from seedsweep.execution.modules import Shipment
@@ -31,6 +29,7 @@ from seedsweep.planning.plan import Plan
 from seedsweep.planning.sharding import make_shards
 from seedsweep.storage.manifest import Failure
 from seedsweep.storage.store import Attempt
+from seedsweep.studies import registry
 
 if TYPE_CHECKING:
     from seedsweep.execution.pool import Pool
@@ -84,7 +83,7 @@ class Dispatcher:
             self._ray.enter_context(joined(address, wait))
         else:
             workers = workers_that_fit(plan, workers, max(each.replicas for each in self._plans))
-            gpus = count_gpus() if CUDA in devices else 0
+            gpus = sum(registry.device(device).count() for device in devices - {CPU})
             self._ray.enter_context(private_ray(workers, self._scratch, gpus))
 
         from seedsweep.execution.pool import Needs, Pool  # imports Ray, which must be set up first

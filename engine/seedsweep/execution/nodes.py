@@ -5,7 +5,7 @@ import math
 import ray
 
 from seedsweep.core import units
-from seedsweep.core.devices import CPU
+from seedsweep.core.cells import CPU
 
 
 class Nodes:

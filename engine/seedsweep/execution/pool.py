@@ -11,8 +11,7 @@ from ray.exceptions import OutOfMemoryError, RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from seedsweep.core import units
-from seedsweep.core.cells import Cell
-from seedsweep.core.devices import CPU
+from seedsweep.core.cells import CPU, Cell
 from seedsweep.core.errors import UserError
 from seedsweep.core.isolation.hashing import FIXED_HASHES
 from seedsweep.core.shards import Estimate, Progress, Shard

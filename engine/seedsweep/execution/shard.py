@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from seedsweep.core import units
+from seedsweep.core.cells import CPU
 from seedsweep.core.errors import own_frames, summary_of
 from seedsweep.core.shards import Progress, Shard
 from seedsweep.core.tables import REPLICAS, ROWS, Chunk, Rows
 from seedsweep.core.workloads import Experiment
 from seedsweep.storage.parquet import LABELS, RowStream
 from seedsweep.storage.shard_metadata import ShardMetadata
+from seedsweep.studies import registry
 
 # A worker is one core. More threads would compete, and could change the order of sums.
 ONE_THREAD = dict.fromkeys(
@@ -62,13 +64,13 @@ def run_shard(
     """
     streams: dict[str, RowStream] = {}
     note(finished := 0)
-    for event in experiment.run(shard.cells, shard.seeds):
+    for event in _events(experiment, shard):
         if isinstance(event, Progress):
             yield event
             continue
         if event.table == REPLICAS:
             _require_finite(event)
-            note(finished := finished + 1)
+            note(finished := finished + event.batch.num_rows)
         if event.table not in streams:
             # A world's own rows belong to no policy.
             labels = LABELS[:2] if event.table == ROWS else LABELS
@@ -85,7 +87,15 @@ def failure(error: BaseException) -> Failed:
     return Failed(summary_of(error), "".join(traceback.format_exception(error)), own_frames(error))
 
 
+def _events(experiment: Experiment, shard: Shard) -> Iterator[Rows | Progress]:
+    if shard.device == CPU:
+        return experiment.run(shard.cells, shard.seeds)
+    (cell,) = shard.cells  # a device's cells have their shards to themselves
+    return registry.device(shard.device).run(experiment, cell, shard.seeds)
+
+
 def _require_finite(rows: Rows) -> None:
-    for metric, (value,) in rows.batch.to_pydict().items():
-        if value is not None and not math.isfinite(value):
-            raise FloatingPointError(f"the metric {metric!r} is {value}")
+    for metric, values in rows.batch.to_pydict().items():
+        for value in values:
+            if value is not None and not math.isfinite(value):
+                raise FloatingPointError(f"the metric {metric!r} is {value}")

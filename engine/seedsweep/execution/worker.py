@@ -10,16 +10,16 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from seedsweep.core.devices import CPU
+from seedsweep.core.cells import CPU
 from seedsweep.core.errors import UserError
 from seedsweep.core.shards import Progress, Shard
 from seedsweep.core.sources import installation
 from seedsweep.core.tables import Chunk
 from seedsweep.core.workloads import Experiment
-from seedsweep.execution.gpus import count_gpus
 from seedsweep.execution.modules import install
 from seedsweep.execution.shard import ONE_THREAD, Failed, failure, run_shard
 from seedsweep.execution.vitals import Identity, tracker
+from seedsweep.studies import registry
 
 
 def set_up(expected: Mapping[str, str], shipment: tuple[Any, ...], device: str = CPU) -> str | None:
@@ -33,7 +33,7 @@ def set_up(expected: Mapping[str, str], shipment: tuple[Any, ...], device: str =
             os.dup2(nowhere.fileno(), stream)
     if device != CPU:
         try:
-            count_gpus()
+            registry.device(device).count()
         except UserError as error:
             return str(error).rstrip(".")
     found = installation(expected.keys() - {"seedsweep"})

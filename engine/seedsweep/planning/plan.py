@@ -4,11 +4,11 @@ import secrets
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 from seedsweep.core import units
-from seedsweep.core.cells import Cell
-from seedsweep.core.devices import CPU, is_gpu_simulated
+from seedsweep.core.cells import CPU, Cell
 from seedsweep.core.errors import UserError
 from seedsweep.core.isolation.child import users_code
 from seedsweep.core.kinds import Policy
@@ -18,6 +18,7 @@ from seedsweep.core.sources import Sources
 from seedsweep.core.streams import TUNING
 from seedsweep.core.workloads import Experiment, World
 from seedsweep.planning.facts import Facts, file_facts, fingerprint, settings_facts
+from seedsweep.studies import registry
 from seedsweep.studies.classes import require_one_meaning
 from seedsweep.studies.entries import Entry
 from seedsweep.studies.study import Study
@@ -131,14 +132,17 @@ def plan_cells(
     estimates, facts, origins, inputs = {}, {}, {}, {}
     world_modules = {world.label: world.parameters.modules() for world in study.worlds}
     world_inputs = {world.label: world.parameters.inputs() for world in study.worlds}
+    backend = None if study.device == CPU else registry.device(study.device)
     for spec in specs:
         world, features, policy = spec
         experiment = experiments[world.label]
         cell = Cell(world.label, features, policy.label, policy.parameters)
-        more = experiment.gpu_modules(cell) if study.device != CPU else ()
-        cell = replace(cell, device=study.device if more else CPU)
-        device = f"simulated {cell.device}" if more and is_gpu_simulated() else cell.device
-        code = sources.facts(*world_modules[world.label], *policy.parameters.modules(), *more)
+        modules = [*world_modules[world.label], *policy.parameters.modules()]
+        device, estimate = CPU, experiment.estimate
+        if backend and (kernels := backend.modules(experiment, cell)):
+            cell, modules = replace(cell, device=study.device), [*modules, *kernels]
+            device, estimate = backend.label, partial(backend.estimate, experiment)
+        code = sources.facts(*modules)
         files = experiment.about.inputs | world_inputs[world.label]
         if policy.family in study.untried:  # its files are unknown, so no result is reused
             code = code | {"the trial": f"cut short ({secrets.token_hex(4)})"}
@@ -157,13 +161,14 @@ def plan_cells(
         )
         origins[cell], inputs[cell] = spec, files
         with policy.place.blamed(), users_code(f"the estimate of {cell}"):
-            estimates[cell], facts[cell] = experiment.estimate(cell), known
-        if not all(map(is_ours, policy.parameters.modules())):  # if it hangs, it holds no other up
+            estimates[cell], facts[cell] = estimate(cell), known
+        # A device runs one cell at a time, and a user's code that hangs must block no other.
+        if cell.device != CPU or not all(map(is_ours, policy.parameters.modules())):
             estimates[cell] = estimates[cell]._replace(alone=True)
-        if (memory := estimates[cell].memory) > experiment.most_memory:
+        if (memory := estimates[cell].memory) > experiment.memory_limit:
             raise policy.place.error(
                 f"one replica of {cell} needs {units.size(memory)} of memory, "
-                f"and the limit is {units.size(experiment.most_memory)}. {experiment.remedy}"
+                f"and the limit is {units.size(experiment.memory_limit)}. {experiment.memory_advice}"
             )
     require_one_meaning(sources.users_own())
     return Plan(study, experiments, sources, seeds, estimates, facts, origins, inputs)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from seedsweep.core import units
-from seedsweep.core.devices import CPU
+from seedsweep.core.cells import CPU
 from seedsweep.core.errors import listing
 from seedsweep.planning.facts import changes
 from seedsweep.planning.plan import Plan

@@ -16,7 +16,7 @@ from seedsweep.analysis.intervals import METHOD_NAMES
 from seedsweep.analysis.reading import CURVE_SEEDS
 from seedsweep.analysis.study import Analysis
 from seedsweep.core import units
-from seedsweep.core.devices import CPU
+from seedsweep.core.cells import CPU
 from seedsweep.core.privacy import fit_to_share, secrets_in
 from seedsweep.presentation.blocks import Block, Table
 from seedsweep.presentation.charts import MOST_SETTINGS, Charts, effect_charts, world_charts

@@ -91,12 +91,14 @@ class RowStream(ParquetStream):
             )
             for name, (codes, names) in self._labels.items()
         }
+        seeds, start = np.empty(sum(lengths), np.int64), 0
+        for rows, length in zip(pending, lengths, strict=True):
+            seeds[start : start + length] = rows.seeds
+            start += length
         body = pa.concat_batches([rows.batch for rows in pending])
         return self.write(
             pa.table(
-                labels
-                | {"seed": np.repeat([rows.seed for rows in pending], lengths)}
-                | dict(zip(body.column_names, body.columns, strict=True))
+                labels | {"seed": seeds} | dict(zip(body.column_names, body.columns, strict=True))
             )
         )
 

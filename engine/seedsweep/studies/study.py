@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import Field
 
-from seedsweep.core.devices import CPU
+from seedsweep.core.cells import CPU
 from seedsweep.core.documents import Document, Place
 from seedsweep.core.errors import UserError, did_you_mean, listing, unknown
 from seedsweep.core.files import texts_in

@@ -9,10 +9,10 @@ import torch
 import triton.runtime
 
 from harness import environment_for, read_table, seedsweep, write_study
-from seedsweep.core.devices import is_gpu_simulated
 from seedsweep.core.errors import UserError
-from seedsweep.execution.gpus import count_gpus
 from seedsweep_workloads.gpu import device
+from seedsweep_workloads.gpu.backend import Cuda
+from strict_gpu import IS_SIMULATED
 
 COMPILE = """
 import re, subprocess, triton
@@ -74,7 +74,7 @@ def test_a_graph_runs_its_step_once_a_call_and_then_without_python():
     assert total.item() == 1 + 2 + 3 + 4 + 4 + 4
 
 
-@pytest.mark.skipif(not is_gpu_simulated(), reason="there is a real GPU")
+@pytest.mark.skipif(not IS_SIMULATED, reason="there is a real GPU")
 @pytest.mark.parametrize(
     ("step", "complaint"),
     [
@@ -100,7 +100,7 @@ def test_on_real_ray_cells_go_to_their_devices_and_record_them():
     assert "On a GPU, 1 of 3 cells: linucb" in result.stderr
     assert len(read_table("out", "replicas")) == 9
     cells = json.loads(Path("out/manifest.json").read_text())["cells"]
-    gpu = "simulated cuda" if is_gpu_simulated() else "cuda"
+    gpu = "simulated cuda" if IS_SIMULATED else "cuda"
     assert [cell["facts"]["device"] for cell in cells] == ["cpu", gpu, "cpu"]
     said = seedsweep("run", study, "--out", "out", "--dry-run").stdout
     assert f"device went from {gpu} to cpu. That affects 1 cell" in said
@@ -124,4 +124,4 @@ def test_so_is_a_gpu_for_which_triton_cannot_build(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(triton.runtime, "driver", NoCompiler())
     with pytest.raises(UserError, match=r"Triton didn't start .*Failed to find C compiler"):
-        count_gpus()
+        Cuda().count()

@@ -12,9 +12,9 @@ from seedsweep.core.shards import Shard
 from seedsweep_workloads.gpu import adam
 from seedsweep_workloads.gpu.device import to_device
 from seedsweep_workloads.gpu.ranking.epochs import Epochs
-from seedsweep_workloads.gpu.ranking.sparse import Rows
+from seedsweep_workloads.gpu.ranking.sparse import SparseRows
 from seedsweep_workloads.gpu.ranking.top import top
-from seedsweep_workloads.gpu.ranking.training import Stack
+from seedsweep_workloads.gpu.ranking.training import TowerStack
 from seedsweep_workloads.ranking import top as on_processor
 from seedsweep_workloads.ranking.models.towers.settings import Collaborative
 from strict_gpu import Graph, on_gpu
@@ -63,7 +63,7 @@ def test_no_replica_depends_on_the_others_in_its_stack():
 
 
 def test_negatives_and_dropout_are_drawn_evenly_and_anew_for_each_update():
-    stack = Stack(Collaborative(width=50, dropout=0.25, negatives=5), [small_task()], 1)
+    stack = TowerStack(Collaborative(width=50, dropout=0.25, negatives=5), [small_task()], 1)
     epochs, counts, dropped = Epochs(stack.network, stack._courses), np.zeros(25), []
     for _ in range(100):
         (negatives,) = epochs._negatives().tolist()
@@ -80,7 +80,7 @@ def test_negatives_and_dropout_are_drawn_evenly_and_anew_for_each_update():
 
 
 def test_a_loss_that_is_not_finite_is_an_error():
-    stack = Stack(Collaborative(learning_rate=1e30, batch_size=8, epochs=1), [small_task()], 2)
+    stack = TowerStack(Collaborative(learning_rate=1e30, batch_size=8, epochs=1), [small_task()], 2)
     with pytest.raises(FloatingPointError, match="lower learning rate"):
         list(stack.train())
 
@@ -102,7 +102,7 @@ def test_sparse_rows_of_any_length_become_dense():
     matrix = (rng.random((9, 200)) * (rng.random((9, 200)) < np.linspace(0, 1, 9)[:, None])).astype(
         "f4"
     )
-    rows, (ids, others) = Rows(csr_array(matrix)), rng.integers(9, size=(2, 3, 15))
+    rows, (ids, others) = SparseRows(csr_array(matrix)), rng.integers(9, size=(2, 3, 15))
     factors = rng.choice(np.float32([0, -1, 2]), ids.shape)
     found = rows.dense(to_device(ids))
     rows.add(found, to_device(others), to_device(factors))

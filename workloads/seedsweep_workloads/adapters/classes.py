@@ -11,20 +11,18 @@ from typing import Any, ClassVar, TypeVar
 from pydantic import PrivateAttr, create_model, model_validator
 
 from seedsweep.interface import (
-    Kind,
-    Named,
+    Settings,
+    Sources,
     UserError,
+    field_for,
     listing,
     named_files,
-    named_modules,
-    nearest,
     temporary_folder,
-    texts_in,
 )
-from seedsweep_workloads.adapters.arguments import SUPPLIED, arguments, field_for
+from seedsweep_workloads.adapters.arguments import SUPPLIED, arguments
 from seedsweep_workloads.adapters.code import Code, Import
 from seedsweep_workloads.adapters.opened import Opened
-from seedsweep_workloads.readers.hashes import UsedFiles
+from seedsweep_workloads.readers.used_files import UsedFiles
 
 T = TypeVar("T", bound="Own")
 
@@ -35,7 +33,7 @@ _RESERVED = ("kind", "name", "grid", "tune")
 _FOR_OUTPUT = {"dest", "dump", "out", "output", "save", "write"}  # as in `save_to`
 
 
-class Own(Kind):
+class Own(Settings):
     target: ClassVar[type]
     origin: ClassVar[tuple[str, str]]  # the module and the name by which the study found it
     role: ClassVar[str]
@@ -48,18 +46,19 @@ class Own(Kind):
     @model_validator(mode="before")
     @classmethod
     def _require_arguments(cls, values: Any) -> Any:
-        for key, name in cls.written_keys().items():
-            if (
-                key not in values
-                and cls.model_fields[name].is_required()
-                and not nearest(key, values)
-            ):
-                own = f" seedsweep itself supplies only {listing(cls.offered)}." * bool(cls.offered)
-                raise UserError(f"the key {key!r} is missing.{own}")
+        fields = cls.written_keys()
+        if not values.keys() <= fields.keys():
+            return values  # the unknown key is reported, as it may be the missing one misspelt
+        for key, name in fields.items():
+            if key not in values and cls.model_fields[name].is_required():
+                problem = f"the key {key!r} is missing."
+                if cls.offered:
+                    problem += f" seedsweep itself supplies only {listing(cls.offered)}."
+                raise UserError(problem)
         return values
 
     def model_post_init(self, _: Any) -> None:
-        named = named_modules(texts_in(dict(self)))
+        named = Sources.named_in(dict(self))
         self._code = _code(self.role, self.origin[0], self.target, *named)
         for key, path in self._given().items():
             if isinstance(path, Path):
@@ -132,8 +131,7 @@ def _takes(argument: inspect.Parameter | None) -> bool:
 
 
 @cache
-def adopted(base: type[T], named: Named) -> type[T]:
-    target = named.target
+def adopted(base: type[T], target: type, origin: tuple[str, str]) -> type[T]:
     fields: dict[str, Any] = {}
     for name, parameter in arguments(target, base.offered_unless_set).items():
         if name in base.offered:
@@ -146,7 +144,7 @@ def adopted(base: type[T], named: Named) -> type[T]:
             parameter = parameter.replace(default=None)
         fields[f"own_{name}" if is_taken else name] = field_for(parameter)
     model: type[T] = create_model(target.__name__, __base__=base, __doc__=target.__doc__, **fields)
-    model.target, model.origin = target, (named.module, named.name)
+    model.target, model.origin = target, origin
     return model
 
 
@@ -164,7 +162,7 @@ def _remade(base: type[Own], origin: tuple[str, str], code: Code, state: Any) ->
 
 @cache
 def _model(base: type[Own], origin: tuple[str, str], code: Code) -> type[Own]:
-    return adopted(base, Named(getattr(code.latest().roots[0], origin[1]), *origin))
+    return adopted(base, getattr(code.latest().roots[0], origin[1]), origin)
 
 
 def _on_disk(path: Path, data: bytes) -> Path:

@@ -11,8 +11,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from seedsweep.interface import Sources, file_digests, named_files, named_modules
-from seedsweep_workloads.readers.hashes import UsedFiles
+from seedsweep.interface import Sources, file_digests, named_files
+from seedsweep_workloads.readers.used_files import UsedFiles
 
 _COMPILED = (".pyc", ".nbi", ".nbc")
 # Code counts by what it does, and not by its bytes, unless it is opened as data is.
@@ -37,7 +37,7 @@ class Opened:
 
     def inputs(self, named: Iterable[Path], known: Container[str] = ()) -> UsedFiles:
         """The `named` paths and the data that was read, but for `known` ones and outputs."""
-        (sources := Sources()).facts(*named_modules(sorted(self.unpickled)))
+        (sources := Sources()).facts(*Sources.named_in(sorted(self.unpickled)))
         classes = (Path(source.path) for source in sources.users_own().values())
         read = sorted(filter(_is_data, {*self.read, *classes}))
         digests = file_digests(

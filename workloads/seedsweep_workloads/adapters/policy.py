@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from pydantic import PrivateAttr
 
-from seedsweep.interface import PREPARATION, Named, UserError, note_progress, stream
+from seedsweep.interface import PREPARATION, UserError, note_progress, stream
 from seedsweep_workloads.adapters import trial
 from seedsweep_workloads.adapters.arguments import SUPPLIED_UNLESS_SET
 from seedsweep_workloads.adapters.classes import Own, adopted, require_methods
@@ -35,8 +35,7 @@ from seedsweep_workloads.online.rows import Row
 _STARTING = -1  # the block in which a policy is made
 
 
-def adopt(named: Named) -> type[OnlinePolicy]:
-    target = named.target
+def adopt(target: type, module: str, name: str) -> type[OnlinePolicy]:
     require_methods(target, "choose(self, context)", "learn(self, context, arm, reward)")
     wants_rows, flag = _wants_rows(target), getattr(target, "compiled", False)
     if isinstance(flag, int | str) and not isinstance(flag, bool):
@@ -48,7 +47,11 @@ def adopt(named: Named) -> type[OnlinePolicy]:
             f"{target.__name__} asks for 'row', which compiled code can't take. Remove `compiled`.",
             "kind",
         )
-    return adopted(Compiled, named) if flag is True else adopted(Plain, named)
+    return (
+        adopted(Compiled, target, (module, name))
+        if flag is True
+        else adopted(Plain, target, (module, name))
+    )
 
 
 @cache  # the loops ask at every block

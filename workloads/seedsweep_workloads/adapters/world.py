@@ -6,39 +6,32 @@ from typing import Any
 
 import numpy as np
 
-from seedsweep.interface import PREPARATION, About, Named, UserError, failure_of, stream
+from seedsweep.interface import PREPARATION, About, UserError, failure_of, stream
 from seedsweep_workloads.adapters.classes import Own, adopted, require_methods
 from seedsweep_workloads.adapters.code import Import
 from seedsweep_workloads.adapters.opened import watching
 from seedsweep_workloads.adapters.trial import unrepeatable
 from seedsweep_workloads.numerics.arrays import Floats
 from seedsweep_workloads.numerics.scaling import number_like
-from seedsweep_workloads.numerics.variables import encode
+from seedsweep_workloads.numerics.variables import MAX_ARMS, encode
 from seedsweep_workloads.online.environment import BLOCK, block_sizes
 from seedsweep_workloads.online.features import FeatureSet
 from seedsweep_workloads.online.one_step import Block, OneStepEnvironment
 from seedsweep_workloads.online.rewards import RewardRange
 from seedsweep_workloads.online.rows import Row, columns_of, rows_at
-from seedsweep_workloads.online.workload import (
-    MAX_ARMS,
-    Built,
-    OneStepWorld,
-    OnlineWorld,
-    require_rounds,
-)
+from seedsweep_workloads.online.workload import Built, OneStepWorld, OnlineWorld, require_rounds
 
 # Each seed may have a world of its own, so a few more are sampled, under seeds that no replica has.
 _MORE_WORLDS, _THEIR_ROUNDS = 7, 256
 
 
-def adopt(named: Named) -> type[OnlineWorld]:
-    target = named.target
+def adopt(target: type, module: str, name: str) -> type[OnlineWorld]:
     if hasattr(target, "step") and hasattr(target, "reset"):
         from seedsweep_workloads.adapters.gym.world import OwnGym
 
-        return adopted(OwnGym, named)
+        return adopted(OwnGym, target, (module, name))
     require_methods(target, "draw(self, rng)")
-    return adopted(Drawn, named)
+    return adopted(Drawn, target, (module, name))
 
 
 class Drawn(Own, OneStepWorld):

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from seedsweep.interface import is_gpu_simulated
+from seedsweep_workloads.gpu.hardware import gpu
 
 FUSED = {"enable_fp_fusion": True}
 """For each kernel that multiplies and adds. Triton's default differs between its versions."""
@@ -21,10 +21,9 @@ _WARM_UPS = 3
 
 @cache
 def device() -> torch.device:
-    if is_gpu_simulated():
-        return torch.device("cpu")
+    """Returns the device on which tensors are made."""
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # or its sums' order may vary
-    return torch.device("cuda")
+    return torch.device(gpu().torch_device)
 
 
 def to_device(values: ArrayLike) -> Tensor:
@@ -48,11 +47,11 @@ class Graph:
     """
 
     def __init__(self) -> None:
-        self._calls = 0
+        self._calls, self._can_record = 0, gpu().has_graphs
 
     def run(self, step: Callable[[], None]) -> None:
         """It keeps no hold on the step, which would keep its owner's memory from being freed."""
-        if is_gpu_simulated():
+        if not self._can_record:
             return step()
         self._calls += 1
         if self._calls <= _WARM_UPS:  # what libraries do on first use can't be recorded

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 
 import numpy as np
 
-from seedsweep.interface import Policy, is_ours, stream
+from seedsweep.interface import Policy, stream
 from seedsweep_workloads.numerics.compiling import compiled
 
 Generator = np.random.BitGenerator | random.Random
@@ -42,8 +42,9 @@ def seeded_globals(seed: int, purpose: str, block: int) -> Iterator[None]:
 
 def seeded_unless_built_in(policy: Policy, seed: int, block: int) -> AbstractContextManager[None]:
     """A plug-in or a subclass may draw from the global generators. Our own policies never do."""
-    is_built_in = is_ours(type(policy).__module__)
-    return nullcontext() if is_built_in else seeded_globals(seed, "policy", block)
+    if policy.is_built_in:
+        return nullcontext()
+    return seeded_globals(seed, "policy", block)
 
 
 def seed_globals(number: int) -> None:

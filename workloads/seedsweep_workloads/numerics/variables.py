@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from seedsweep_workloads.numerics.arrays import Floats
 
+MAX_ARMS = 1_000
+
 
 @dataclass(frozen=True)
 class Number:

@@ -8,7 +8,7 @@ from seedsweep_workloads.numerics.variables import Variable
 from seedsweep_workloads.online.features import Expansion
 from seedsweep_workloads.online.policy import OnlinePolicy, Problem
 from seedsweep_workloads.online.rewards import RewardRange
-from seedsweep_workloads.readers.hashes import UsedFiles
+from seedsweep_workloads.readers.used_files import UsedFiles
 
 BLOCK = 4096
 """Rounds in a block. Random streams are keyed by block, so changing this changes results."""

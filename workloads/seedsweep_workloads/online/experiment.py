@@ -9,10 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from seedsweep.interface import (
-    CPU,
-    CURVES,
     PREPARATION,
-    STEPS,
     About,
     Cell,
     Estimate,
@@ -20,9 +17,7 @@ from seedsweep.interface import (
     Progress,
     RowGenerator,
     Rows,
-    replica_row,
 )
-from seedsweep_workloads.gpu.stacks import gpu_stack
 from seedsweep_workloads.online.environment import BLOCK, Entrant, Environment, GpuPath
 from seedsweep_workloads.online.features import Expansion
 from seedsweep_workloads.online.policy import OnlinePolicy, Trial
@@ -40,7 +35,7 @@ class OnlineExperiment(Experiment):
     rounds: int
     about: About
 
-    remedy = "Use fewer features or a smaller model."
+    memory_advice = "Use fewer features or a smaller model."
 
     def __post_init__(self) -> None:
         self.features, self.facts = list(self.expansions), {"rounds": self.rounds}
@@ -95,9 +90,11 @@ class OnlineExperiment(Experiment):
         block = 3 * 8 * min(self.rounds, BLOCK) * (problem.dim + 2 * problem.arms)
         memory = cost.memory + block + environment.seed_bytes
         memory += 8 * (problem.delay + problem.update_every) * (problem.dim + 3)
-        if cell.device != CPU and (path := self._gpu_path(cell)):
+        if cell.device != "cpu" and (path := self._gpu_path(cell)):
             host = 5e5 + environment.seed_bytes + block * path.copies
-            stack = gpu_stack(cost.memory + path.room * block, host)
+            stack = resolve_name("seedsweep_workloads.gpu.hardware:gpu")().stack_size(
+                cost.memory + path.room * block, host
+            )
             # The GPU's part of this is rough: it can be three times too long on an H100.
             seconds = 3e-4 + self.rounds * (cost.seconds / 100 + environment.seconds * path.copies)
             return Estimate(seconds, host, disk, stack, alone=True)
@@ -128,7 +125,7 @@ class OnlineExperiment(Experiment):
         self, environment: Environment, cells: Sequence[Cell], seeds: range, total: int
     ) -> Iterator[Rows | Progress]:
         cards, entrants = {}, [*map(self._entrant, cells)]
-        if cells[0].device != CPU and (path := self._gpu_path(cells[0])):
+        if cells[0].device != "cpu" and (path := self._gpu_path(cells[0])):
             (cell,), play = cells, resolve_name(path.play)
             stack = self.estimate(cell).stack
             blocks = play(environment, *entrants, seeds, self.rounds, stack, cell.logs_steps)
@@ -140,12 +137,12 @@ class OnlineExperiment(Experiment):
             if cell.logs_steps:
                 for seed, card in zip(seeds, played, strict=True):
                     if card.latest_rounds:
-                        yield Rows(STEPS, cell, seed, pa.record_batch(card.steps()))
+                        yield Rows("steps", cell, seed, pa.record_batch(card.steps()))
             yield Progress(len(seeds) * played[-1].latest_rounds / total)
         for cell, played in cards.items():
             for seed, card in zip(seeds, played, strict=True):
-                yield Rows(CURVES, cell, seed, pa.record_batch(card.curve()))
-                yield replica_row(cell, seed, card.metrics())
+                yield Rows("curves", cell, seed, pa.record_batch(card.curve()))
+                yield Rows.of_replica(cell, seed, card.metrics())
 
     def _gpu_path(self, cell: Cell) -> GpuPath | None:
         policy, problem, _ = self._entrant(cell)

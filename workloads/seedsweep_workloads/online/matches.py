@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from seedsweep.interface import RESAMPLED, Curve, Metric
+from seedsweep.interface import Curve, Metric
 from seedsweep_workloads.numerics.arrays import Floats
 from seedsweep_workloads.online.drivers import Choices, rounds_played
 
@@ -56,8 +56,9 @@ class Matches:
     def metrics(self) -> dict[str, Any]:
         _, rewards, weights = np.concatenate(self._found, axis=1)
         found = {}
-        for name, first in ("reward", 0), ("final_reward", len(rewards) * 9 // 10):
+        for metric, first in zip(METRICS, (0, len(rewards) * 9 // 10), strict=False):
+            name = metric.name
             found[name] = rewards[first:].mean()
             moved = np.average(rewards[first:] - found[name], weights=weights[first:])
-            found[name + RESAMPLED] = found[name] + self._stretch * moved
+            found[metric.resampled_column] = found[name] + self._stretch * moved
         return found | {"matched": len(rewards)}

@@ -4,7 +4,7 @@ It is told the reward of the arm that it chose, and nothing of the others.
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -15,7 +15,7 @@ from seedsweep_workloads.numerics.arrays import Booleans, Floats, Integers, froz
 from seedsweep_workloads.numerics.seeding import seeded_unless_built_in
 from seedsweep_workloads.online.rewards import RewardScale
 from seedsweep_workloads.online.rows import Row
-from seedsweep_workloads.readers.hashes import UsedFiles
+from seedsweep_workloads.readers.used_files import UsedFiles
 
 
 class Problem(NamedTuple):
@@ -45,6 +45,7 @@ class Trial(NamedTuple):
 
 
 class OnlinePolicy(Policy):
+    group = "seedsweep.online_policies"
     stack: ClassVar[int] = 1  # the most replicas that step together
     is_users: ClassVar[bool] = False  # then its cost is a guess, and it shares no shard
     needs_shares: ClassVar[bool] = False  # rewards from 0 to 1, even in a world with episodes
@@ -77,11 +78,6 @@ class OnlinePolicy(Policy):
     def surroundings(self, seed: int, block: int) -> AbstractContextManager[None]:
         """Entered around its turn at each block."""
         return seeded_unless_built_in(self, seed, block)
-
-    def contract(self) -> Iterator[tuple[str, Callable[[], object]]]:
-        from seedsweep_workloads.online.contract import clauses
-
-        return clauses(self)
 
 
 class Kernel(NamedTuple):

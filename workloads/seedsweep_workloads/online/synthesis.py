@@ -34,6 +34,8 @@ class SyntheticEnvironment(OneStepEnvironment):
 
 
 class Rounds(RowGenerator):
+    alignment = BLOCK
+
     def __init__(self, environment: SyntheticEnvironment, rounds: int) -> None:
         self._environment, self.rows, self.seconds = environment, rounds, 2 * environment.seconds
         (sample,) = self.batches(PREPARATION, range(1))

@@ -26,7 +26,6 @@ from seedsweep_workloads.online.features import Expansion, FeatureSet
 from seedsweep_workloads.online.one_step import OneStepEnvironment, Production
 from seedsweep_workloads.online.rewards import RewardRange
 
-MAX_ARMS = 1_000
 _NEVER = 10**18  # rounds. More would overflow
 
 

@@ -1,18 +1,13 @@
 """Running ranking cells: each seed's split is made once, and every model meets it."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pkgutil import resolve_name
 
 import numpy as np
 import pyarrow as pa
 
 from seedsweep.interface import (
-    CPU,
-    CURVES,
-    GROUPS,
-    STEPS,
     TUNING,
     About,
     Cell,
@@ -22,10 +17,8 @@ from seedsweep.interface import (
     Rows,
     UserError,
     count,
-    replica_row,
     stream,
 )
-from seedsweep_workloads.gpu.stacks import gpu_stack
 from seedsweep_workloads.numerics.seeding import seeded_unless_built_in
 from seedsweep_workloads.numerics.sparse import Sparse
 from seedsweep_workloads.ranking.cold import with_popular_fallback
@@ -42,10 +35,9 @@ _CURVE = pa.schema(
         "kept": pa.bool_(),
     }
 )
-# A step over a sixth of the memory keeps a GPU busy. A larger stack would be no faster, and its
-# spare places would slow a study of few seeds.
-_PASSING_WEIGHT = 6
 _TRAINING_SHARE = 0.8  # of a replica's length on the progress bar
+
+StartStack = Callable[[Recommender, Sequence[Task]], Stack]
 
 
 @dataclass
@@ -62,12 +54,12 @@ class RankingExperiment(Experiment):
     about: About
 
     features = ("raw",)
-    remedy = "Leave this model out, or shrink the data with 'core: 5' in the world."
+    memory_advice = "Leave this model out, or shrink the data with 'core: 5' in the world."
 
     def __post_init__(self) -> None:
         self.facts = {"k": self.k}
         # The limit is there to stop a model whose needs outgrow its data.
-        self.most_memory = max(self.most_memory, 500 * self.shape.ratings)
+        self.memory_limit = max(self.memory_limit, 500 * self.shape.ratings)
 
     def split(self, seed: int) -> tuple[Feedback, Feedback]:
         """Training and test ratings. Which are which doesn't depend on their values."""
@@ -98,10 +90,6 @@ class RankingExperiment(Experiment):
                         "test",
                     )
 
-    def gpu_modules(self, cell: Cell) -> Sequence[str]:
-        assert isinstance(cell.parameters, Recommender)
-        return [path.partition(":")[0]] if (path := cell.parameters.gpu_stack) else []
-
     def estimate(self, cell: Cell) -> Estimate:
         assert isinstance(cell.parameters, Recommender)
         shape, cost = self.shape, cell.parameters.cost(self.shape)
@@ -109,15 +97,15 @@ class RankingExperiment(Experiment):
         seconds = 0.01 + cost.seconds + 2e-7 * shape.ratings + 2e-9 * pairs
         memory = cost.memory + 100 * shape.ratings + 12 * min(pairs, SCORES_AT_ONCE)
         disk = (500 if self.shuffled else 4_000) + cell.logs_steps * 8 * self.k * shape.scored
-        if cell.device == CPU:
-            return Estimate(seconds, memory, disk)
-        kept, passing = cell.parameters.gpu_bytes(shape)
-        host = cost.memory + 100 * shape.ratings
-        stack = gpu_stack(kept + _PASSING_WEIGHT * passing, host)
-        return Estimate(seconds / 20, host, disk, stack, alone=True)  # the seconds are rough
+        return Estimate(seconds, memory, disk)
 
     def run(self, cells: Sequence[Cell], seeds: range) -> Iterator[Rows | Progress]:
-        stack = min(self.estimate(cell).stack for cell in cells)
+        return self.run_in_stacks(cells, seeds, 1, _start_alone)
+
+    def run_in_stacks(
+        self, cells: Sequence[Cell], seeds: range, stack: int, start_stack: StartStack
+    ) -> Iterator[Rows | Progress]:
+        """Runs the cells as `run` does, with up to `stack` seeds of each trained together."""
         for start in range(0, len(seeds), stack):
             tasks, evaluations = [], []
             for seed in seeds[start : start + stack]:
@@ -126,18 +114,23 @@ class RankingExperiment(Experiment):
                 evaluations.append(Evaluation(training, test, self.k, seed))
             for cell in cells:
                 with seeded_unless_built_in(cell.parameters, tasks[0].seed, 0):
-                    for event in self._replicas(cell, tasks, evaluations):
+                    for event in self._replicas(cell, tasks, evaluations, start_stack):
                         if isinstance(event, Progress):
                             event = Progress(event.share / len(cells) / len(seeds))
                         yield event
 
     def _replicas(
-        self, cell: Cell, tasks: Sequence[Task], evaluations: Sequence[Evaluation]
+        self,
+        cell: Cell,
+        tasks: Sequence[Task],
+        evaluations: Sequence[Evaluation],
+        start_stack: StartStack,
     ) -> Iterator[Rows | Progress]:
         """Trains and scores the cell under each task. Its progress counts 1 for each."""
         assert isinstance(cell.parameters, Recommender)
         # A model has its own copy of the data, so that whatever it changes reaches no other.
-        models, curves = self._start(cell, copy.deepcopy(tasks)), [list[Check]() for _ in tasks]
+        models = start_stack(cell.parameters, copy.deepcopy(tasks))
+        curves = [list[Check]() for _ in tasks]
         for number, check in models.train():
             curves[number].append(check)
             yield Progress(_TRAINING_SHARE * check.share)
@@ -145,7 +138,7 @@ class RankingExperiment(Experiment):
             tasks, evaluations, curves, models.rankers(), strict=True
         ):
             if rows := [check._asdict() for check in curve]:
-                yield Rows(CURVES, cell, task.seed, pa.RecordBatch.from_pylist(rows, _CURVE))
+                yield Rows("curves", cell, task.seed, pa.RecordBatch.from_pylist(rows, _CURVE))
             hits, flat, left = [], [], 1 - _TRAINING_SHARE * sum(check.share for check in curve)
             for lists in evaluation.lists(
                 with_popular_fallback(rank, cell.parameters, task.training)
@@ -153,23 +146,15 @@ class RankingExperiment(Experiment):
                 hits.append(lists.hits)
                 flat.append(lists.top.is_flat)
                 if cell.logs_steps:
-                    yield Rows(STEPS, cell, task.seed, self._steps(lists))
+                    yield Rows("steps", cell, task.seed, self._steps(lists))
                 yield Progress(left * len(lists.users) / len(evaluation.users))
             every_hit = np.concatenate(hits)
             if not self.shuffled:
-                yield Rows(GROUPS, cell, task.seed, pa.record_batch(evaluation.by_group(every_hit)))
+                yield Rows(
+                    "groups", cell, task.seed, pa.record_batch(evaluation.by_group(every_hit))
+                )
             report = evaluation.report(every_hit, np.concatenate(flat))
-            yield replica_row(cell, task.seed, report)
-
-    def _start(self, cell: Cell, tasks: Sequence[Task]) -> Stack:
-        settings = cell.parameters
-        assert isinstance(settings, Recommender)
-        if cell.device == CPU:
-            return Alone(settings.start(*tasks))
-        stack: Stack = resolve_name(str(settings.gpu_stack))(
-            settings, tasks, self.estimate(cell).stack
-        )
-        return stack
+            yield Rows.of_replica(cell, task.seed, report)
 
     def _steps(self, lists: Lists) -> pa.RecordBatch:
         filled = lists.top.items >= 0
@@ -183,3 +168,8 @@ class RankingExperiment(Experiment):
                 "relevant": lists.hits[filled],
             }
         )
+
+
+def _start_alone(recommender: Recommender, tasks: Sequence[Task]) -> Stack:
+    (task,) = tasks
+    return Alone(recommender.start(task))

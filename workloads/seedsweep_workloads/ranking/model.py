@@ -1,15 +1,13 @@
 """What a recommender provides. It is given the training ratings, and nothing of the others."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from seedsweep.interface import PREPARATION, Policy, stream
+from seedsweep.interface import Policy
 from seedsweep_workloads.numerics.arrays import Booleans, Integers, Singles
-from seedsweep_workloads.numerics.seeding import ADVICE, seeded_unless_built_in
 from seedsweep_workloads.numerics.sparse import Sparse, row_sizes
 from seedsweep_workloads.ranking.feedback import Feedback
 from seedsweep_workloads.ranking.top import Ranker, by_scores
@@ -82,41 +80,13 @@ class Alone(NamedTuple):
         return [by_scores(self.model.scores)]
 
 
-class GpuBytes(NamedTuple):
-    """Of one replica in a stack."""
-
-    kept: float  # from one step to the next
-    passing: float  # within a step
-
-
 class Recommender(Policy):
+    group = "seedsweep.recommenders"
     # If so, a user's flat scores give way to popularity.
     ties_mean_no_evidence: ClassVar[bool] = False
-    gpu_stack: ClassVar[str | None] = None  # the import path of its `Stack`, if it has one
 
     def model_post_init(self, _: Any) -> None:
         self.refuse_uncalled("start", "fit", "scores")
-
-    def contract(self) -> Iterator[tuple[str, Callable[[], object]]]:
-        def scores(seed: int = 0) -> Singles:
-            users, items = (task := _made_up_task(seed)).training.shape
-            with seeded_unless_built_in(self, seed, 0):
-                model = self.start(task)
-                list(model.train())
-                found = np.asarray(model.scores(np.arange(users)))
-            if found.shape != (users, items):
-                raise ValueError(f"its scores have the shape {found.shape}, not {(users, items)}")
-            if np.isnan(found).any():
-                raise ValueError("some of its scores are NaN")
-            return found
-
-        def repeats_itself() -> None:
-            first, _, again = scores(), scores(seed=1), scores()
-            if not np.array_equal(first, again):
-                raise ValueError(f"two runs of one seed give other scores. {ADVICE}")
-
-        yield "gives each user a score for each item", scores
-        yield "repeats itself under one seed, whatever ran before", repeats_itself
 
     def without_history(self, training: Feedback) -> Booleans:
         """[users]: those of whom it learns nothing. They are given the popular list."""
@@ -126,17 +96,5 @@ class Recommender(Policy):
     def cost(self, shape: Shape) -> Cost:
         """Raises a UserError if the data set lacks what the model needs."""
 
-    def gpu_bytes(self, shape: Shape) -> GpuBytes:
-        raise NotImplementedError
-
     @abstractmethod
     def start(self, task: Task) -> Model: ...
-
-
-def _made_up_task(seed: int, users: int = 60, items: int = 40, terms: int = 12) -> Task:
-    rng = stream(PREPARATION, "contract", seed)
-    user, item = (rng.random((users, items)) < 0.3).nonzero()
-    training = Feedback(
-        (users, items), user, item, rng.random(len(user)) < 0.6, rng.random(len(user))
-    )
-    return Task(training, csr_array(rng.random((items, terms), np.float32)), 10, seed)

@@ -25,13 +25,13 @@ from seedsweep_workloads.numerics.sparse import Sparse, row_sizes
 from seedsweep_workloads.ranking.evaluation import metrics, perfect
 from seedsweep_workloads.ranking.experiment import RankingExperiment
 from seedsweep_workloads.ranking.feedback import Feedback
-from seedsweep_workloads.ranking.model import Shape
+from seedsweep_workloads.ranking.model import Recommender, Shape
 from seedsweep_workloads.ranking.texts import tf_idf
 from seedsweep_workloads.readers.rating_data import Ratings
 
 
 class Ranking(Workload):
-    policy_group = "seedsweep.recommenders"
+    policy_group = Recommender.group
 
     k: Whole = Field(default=10, ge=1, le=1_000)
 

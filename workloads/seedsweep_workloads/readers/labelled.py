@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from seedsweep.interface import UserError, count, listing, unknown
 from seedsweep_workloads.numerics.arrays import Booleans, Floats
 from seedsweep_workloads.numerics.scaling import number_like
-from seedsweep_workloads.numerics.variables import Category, Values, Variable
-from seedsweep_workloads.online.workload import MAX_ARMS
+from seedsweep_workloads.numerics.variables import MAX_ARMS, Category, Values, Variable
 from seedsweep_workloads.readers.categories import Levels, level_key, read_levels
 from seedsweep_workloads.readers.files import read_sheet
 from seedsweep_workloads.readers.numbers import Numbers, read_numbers

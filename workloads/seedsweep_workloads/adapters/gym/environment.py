@@ -16,7 +16,7 @@ from seedsweep_workloads.adapters.opened import watching
 from seedsweep_workloads.adapters.trial import ROUNDS, unrepeatable
 from seedsweep_workloads.numerics.arrays import Floats
 from seedsweep_workloads.numerics.scaling import number_like
-from seedsweep_workloads.numerics.variables import Category, Variable, encode
+from seedsweep_workloads.numerics.variables import MAX_ARMS, Category, Variable, encode
 from seedsweep_workloads.online.drivers import NO_SUCH_ARM, playing
 from seedsweep_workloads.online.environment import (
     Entrant,
@@ -31,7 +31,6 @@ from seedsweep_workloads.online.returns import EpisodeScorecard, Walk
 from seedsweep_workloads.online.rewards import RewardRange
 from seedsweep_workloads.online.rows import columns_of, rows_at
 from seedsweep_workloads.online.stepping import agents
-from seedsweep_workloads.online.workload import MAX_ARMS
 
 if TYPE_CHECKING:
     from seedsweep_workloads.adapters.gym.world import GymWorld

@@ -13,19 +13,18 @@ from pydantic import Field
 from seedsweep.interface import (
     About,
     AnyValue,
+    Sources,
     UserError,
     Workload,
     failure_of,
     named_files,
-    named_modules,
-    texts_in,
 )
 from seedsweep_workloads.adapters.classes import Own
 from seedsweep_workloads.adapters.code import Code, Import
 from seedsweep_workloads.adapters.opened import Opened
 from seedsweep_workloads.online.features import FeatureSet
 from seedsweep_workloads.online.workload import Built, OnlineWorld, Unjudged, require_rounds
-from seedsweep_workloads.readers.hashes import UsedFiles
+from seedsweep_workloads.readers.used_files import UsedFiles
 
 
 class GymWorld(OnlineWorld):
@@ -70,7 +69,7 @@ class Gym(GymWorld):
     @cached_property
     def code(self) -> Code:
         """Only what isn't installed. A library is trusted to keep its instances apart."""
-        return Code.of("world", named_modules(self._homes), named_modules(texts_in(self.options)))
+        return Code.of("world", Sources.named_in(self._homes), Sources.named_in(self.options))
 
     def files_used(self, opened: Opened) -> UsedFiles:
         return (opened | self.code.latest().opened).inputs(named_files(self.options))

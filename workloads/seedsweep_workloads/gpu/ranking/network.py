@@ -12,7 +12,7 @@ from scipy import sparse
 from torch import Tensor
 
 from seedsweep_workloads.gpu.device import device, to_device
-from seedsweep_workloads.gpu.ranking.sparse import Rows
+from seedsweep_workloads.gpu.ranking.sparse import SparseRows
 from seedsweep_workloads.ranking.models.towers.network import Profiles, TwoTowers
 
 _PAIRS_HELD = 1 << 27  # numbers of the Q-network's hidden layer, for a replica
@@ -22,16 +22,16 @@ _TABLES = "user.embeddings", "item.embeddings"
 class Histories(NamedTuple):
     """The `Profiles` of every replica, one after another."""
 
-    texts: Rows
-    totals: Rows
+    texts: SparseRows
+    totals: SparseRows
     counts: Tensor
     firsts: Tensor  # [replicas, 1]: where each one's users begin
 
     @classmethod
-    def of(cls, texts: Rows, profiles: Sequence[Profiles], firsts: Tensor) -> Self:
+    def of(cls, texts: SparseRows, profiles: Sequence[Profiles], firsts: Tensor) -> Self:
         totals = sparse.csr_array(sparse.vstack([each.totals for each in profiles]))
         counts = np.concatenate([each.counts for each in profiles]).astype(np.float32)
-        return cls(texts, Rows(totals), to_device(counts), firsts)
+        return cls(texts, SparseRows(totals), to_device(counts), firsts)
 
 
 @dataclass

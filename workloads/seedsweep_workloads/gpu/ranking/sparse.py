@@ -12,7 +12,7 @@ from seedsweep_workloads.numerics.sparse import Sparse
 TILES = {"ROWS": 32, "ENTRIES": 64}
 
 
-class Rows:
+class SparseRows:
     def __init__(self, matrix: Sparse) -> None:
         """No column is twice in a row."""
         self.width = matrix.shape[1]

@@ -12,7 +12,7 @@ from seedsweep_workloads.gpu.ranking.episodes import Episodes
 from seedsweep_workloads.gpu.ranking.epochs import Epochs
 from seedsweep_workloads.gpu.ranking.network import Histories, Network
 from seedsweep_workloads.gpu.ranking.optimiser import Optimiser
-from seedsweep_workloads.gpu.ranking.sparse import Rows
+from seedsweep_workloads.gpu.ranking.sparse import SparseRows
 from seedsweep_workloads.gpu.ranking.top import top
 from seedsweep_workloads.numerics.arrays import Integers
 from seedsweep_workloads.numerics.sparse import Sparse
@@ -26,7 +26,7 @@ from seedsweep_workloads.ranking.top import Ranker, Salts, Top
 _TEXTS_HELD = 1 << 26  # numbers of dense texts, while a replica is scored
 
 
-class Stack:
+class TowerStack:
     def __init__(self, settings: Towers, tasks: Sequence[Task], stack: int) -> None:
         self._settings = settings
         at = places(range(tasks[0].seed, tasks[-1].seed + 1), stack)
@@ -38,7 +38,7 @@ class Stack:
             firsts = np.zeros((stack, 1), np.int64)
             firsts[at, 0] = np.arange(len(at)) * tasks[0].training.shape[0]
             profiles = [Profiles(course.fitted, texts) for course in self._courses.values()]
-            histories = Histories.of(Rows(texts), profiles, to_device(firsts))
+            histories = Histories.of(SparseRows(texts), profiles, to_device(firsts))
         for place, course in self._courses.items():
             one = course.untrained(QNetwork if isinstance(settings, DQN) else TwoTowers)
             if place == at[0]:

@@ -10,12 +10,12 @@ from pydantic import Field
 from seedsweep.interface import About, Whole, stream
 from seedsweep_workloads.numerics.arrays import Floats
 from seedsweep_workloads.numerics.counters import key, uniforms
-from seedsweep_workloads.numerics.variables import Number
+from seedsweep_workloads.numerics.variables import MAX_ARMS, Number
 from seedsweep_workloads.online.environment import BLOCK, block_sizes
 from seedsweep_workloads.online.features import MAX_FEATURES, FeatureSet
 from seedsweep_workloads.online.one_step import Block
 from seedsweep_workloads.online.synthesis import SyntheticEnvironment
-from seedsweep_workloads.online.workload import MAX_ARMS, Built, OneStepWorld, require_rounds
+from seedsweep_workloads.online.workload import Built, OneStepWorld, require_rounds
 
 BOUND = math.sqrt(3)  # uniform within ±√3 has variance 1
 

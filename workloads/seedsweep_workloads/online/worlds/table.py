@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import Field
 
-from seedsweep.interface import About, Name, Several, stream
+from seedsweep.interface import About, Name, Several, read_and_hash, stream
 from seedsweep_workloads.numerics.arrays import Integers
 from seedsweep_workloads.numerics.variables import encode
 from seedsweep_workloads.online.environment import BLOCK, block_sizes
@@ -16,7 +16,6 @@ from seedsweep_workloads.online.features import FeatureSet
 from seedsweep_workloads.online.one_step import Block, OneStepEnvironment
 from seedsweep_workloads.online.rows import Row, rows_at
 from seedsweep_workloads.online.workload import Built, OneStepWorld
-from seedsweep_workloads.readers.hashes import read_and_hash
 from seedsweep_workloads.readers.options import Column, DataFile
 
 if TYPE_CHECKING:

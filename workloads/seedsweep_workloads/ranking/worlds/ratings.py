@@ -2,9 +2,8 @@
 
 from functools import partial
 
-from seedsweep.interface import About
+from seedsweep.interface import About, read_and_hash
 from seedsweep_workloads.ranking.workload import Loaded, RankingWorld
-from seedsweep_workloads.readers.hashes import read_and_hash
 from seedsweep_workloads.readers.options import RatingsFile
 
 

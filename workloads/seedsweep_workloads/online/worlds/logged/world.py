@@ -16,6 +16,7 @@ from seedsweep.interface import (
     Workload,
     count,
     listing,
+    read_and_hash,
     stream,
 )
 from seedsweep_workloads.numerics.arrays import Floats, Integers
@@ -29,7 +30,6 @@ from seedsweep_workloads.online.rewards import RewardRange
 from seedsweep_workloads.online.rows import Row, rows_at
 from seedsweep_workloads.online.workload import Built, LateWorld, Replayed
 from seedsweep_workloads.online.worlds.logged.soundness import Soundness
-from seedsweep_workloads.readers.hashes import read_and_hash
 from seedsweep_workloads.readers.options import LogFile
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from seedsweep.interface import Name, Settings, Several, UserError, unknown
 from seedsweep_workloads.numerics.arrays import Booleans, Floats
-from seedsweep_workloads.online.workload import MAX_ARMS
+from seedsweep_workloads.numerics.variables import MAX_ARMS
 
 MAX_COMBINATIONS = 1_000_000
 

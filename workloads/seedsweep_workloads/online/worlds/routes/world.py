@@ -2,6 +2,8 @@
 
 import hashlib
 from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Literal, cast
 
@@ -9,15 +11,13 @@ from pydantic import BeforeValidator, Field, PlainSerializer
 
 from seedsweep.interface import (
     About,
-    Document,
     InputFile,
     Name,
-    Place,
     Reference,
     Several,
     UserError,
     count,
-    shipped_files,
+    read_settings,
     unknown,
 )
 from seedsweep_workloads.numerics.variables import Variable
@@ -31,13 +31,19 @@ from seedsweep_workloads.online.worlds.routes.population import Population
 _NOISE = 0.05
 
 
+@cache
+def _shipped_descriptions() -> dict[str, Path]:
+    folder = Path(str(files("seedsweep_configs")), "worlds")
+    return {f"worlds/{file.stem}": file for file in folder.glob("*.yaml")}
+
+
 def _shipped(value: object) -> object:
-    return shipped_files("worlds/*.yaml").get(value, value) if isinstance(value, str) else value
+    return _shipped_descriptions().get(value, value) if isinstance(value, str) else value
 
 
 def _portable(path: Path) -> str:
-    """A shipped file goes by its name, so that a manifest outlives the installation."""
-    return next((name for name, file in shipped_files().items() if file == path), str(path))
+    """Names a shipped file by its short name, so that a manifest outlives the installation."""
+    return next((name for name, file in _shipped_descriptions().items() if file == path), str(path))
 
 
 _Description = Annotated[InputFile, BeforeValidator(_shipped), PlainSerializer(_portable)]
@@ -107,9 +113,7 @@ class Routes(Described):
 def _read(path: Path) -> tuple[Population, bytes]:
     """With the text that it was made from."""
     try:
-        place = Place(Document.read(path))
-        description = place.validate(Description, place.document.values)
-        with place.blamed():
-            return Population(description), place.document.text
+        with read_settings(path, Description) as (description, text):
+            return Population(description), text
     except UserError as error:
         raise UserError(f"in {error}", "description") from None

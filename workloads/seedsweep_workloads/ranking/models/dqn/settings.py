@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from seedsweep.interface import Flag, Whole
-from seedsweep_workloads.ranking.model import Cost, GpuBytes, Model, Shape, Task
+from seedsweep_workloads.ranking.model import Cost, Model, Shape, Task
 from seedsweep_workloads.ranking.models.towers.settings import Hybrid
 
 
@@ -34,16 +34,6 @@ class DQN(Hybrid):
             2 * seconds + steps * (1e-3 + update / self.train_every),
             memory + bool(self.episodes) * (target + replay + batch),
         )
-
-    def gpu_bytes(self, shape: Shape) -> GpuBytes:
-        kept, passing = super().gpu_bytes(shape)
-        negatives = min(self.negatives, shape.items) * (self.objective == "softmax")
-        pairs = min(self.batch_size, shape.ratings) * negatives
-        candidates = (
-            bool(self.episodes) * self.episode_batch_size * min(self.candidates, shape.items)
-        )
-        floats = 3 * self.width * pairs + candidates * (shape.terms + 6 * self.width)
-        return GpuBytes(kept, passing + 4 * floats)
 
     def start(self, task: Task) -> Model:
         from seedsweep_workloads.ranking.models.dqn.training import QModel

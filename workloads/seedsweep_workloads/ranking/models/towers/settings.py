@@ -9,7 +9,7 @@ from seedsweep.interface import UserError, Whole
 from seedsweep_workloads.numerics.arrays import Booleans
 from seedsweep_workloads.numerics.sparse import row_sizes
 from seedsweep_workloads.ranking.feedback import Feedback
-from seedsweep_workloads.ranking.model import Cost, GpuBytes, Model, Recommender, Shape, Task
+from seedsweep_workloads.ranking.model import Cost, Model, Recommender, Shape, Task
 
 VALIDATION_USERS = 5_000
 
@@ -20,7 +20,6 @@ _USUAL_EPOCHS = 30
 
 
 class Towers(Recommender):
-    gpu_stack = "seedsweep_workloads.gpu.ranking.training:Stack"
     uses_ids: ClassVar[bool]
     uses_texts: ClassVar[bool]
 
@@ -62,19 +61,6 @@ class Towers(Recommender):
         if self.uses_texts or self.objective == "observed":  # then low ratings count too
             return np.logical_not(row_sizes(training.rated))
         return super().without_history(training)
-
-    def gpu_bytes(self, shape: Shape) -> GpuBytes:
-        terms, batch = self.uses_texts * shape.terms, min(self.batch_size, shape.ratings)
-        negatives = min(self.negatives, shape.items) * (self.objective == "softmax")
-        # The weights, Adam's two moments, the best weights so far, and a target network's.
-        weights = self.width * (
-            self.uses_ids * (shape.users + shape.items) + 2 * terms + 4 * self.width
-        )
-        profiles = min(shape.ratings * shape.words, shape.users * terms)
-        floats = (2 * batch + negatives) * (terms + 24 * self.width) + 12 * batch * negatives
-        floats += 4 * self.width * terms + 8 * shape.items * bool(negatives)
-        floats += self.uses_ids * 640 * (2 * batch + negatives)  # for adding up gradients by row
-        return GpuBytes(20 * weights + 8 * profiles + 32 * shape.ratings, 4 * floats)
 
     def start(self, task: Task) -> Model:
         from seedsweep_workloads.ranking.models.towers.training import TowerModel

@@ -1,0 +1,43 @@
+"""What every recommender must do, for `seedsweep check`."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from seedsweep.interface import PREPARATION, stream
+from seedsweep_workloads.numerics.arrays import Singles
+from seedsweep_workloads.numerics.seeding import ADVICE, seeded_unless_built_in
+from seedsweep_workloads.ranking.feedback import Feedback
+from seedsweep_workloads.ranking.model import Recommender, Task
+
+
+def clauses(recommender: Recommender) -> Iterator[tuple[str, Callable[[], object]]]:
+    def scores(seed: int = 0) -> Singles:
+        users, items = (task := _made_up_task(seed)).training.shape
+        with seeded_unless_built_in(recommender, seed, 0):
+            model = recommender.start(task)
+            list(model.train())
+            found = np.asarray(model.scores(np.arange(users)))
+        if found.shape != (users, items):
+            raise ValueError(f"its scores have the shape {found.shape}, not {(users, items)}")
+        if np.isnan(found).any():
+            raise ValueError("some of its scores are NaN")
+        return found
+
+    def repeats_itself() -> None:
+        first, _, again = scores(), scores(seed=1), scores()
+        if not np.array_equal(first, again):
+            raise ValueError(f"two runs of one seed give other scores. {ADVICE}")
+
+    yield "gives each user a score for each item", scores
+    yield "repeats itself under one seed, whatever ran before", repeats_itself
+
+
+def _made_up_task(seed: int, users: int = 60, items: int = 40, terms: int = 12) -> Task:
+    rng = stream(PREPARATION, "contract", seed)
+    user, item = (rng.random((users, items)) < 0.3).nonzero()
+    training = Feedback(
+        (users, items), user, item, rng.random(len(user)) < 0.6, rng.random(len(user))
+    )
+    return Task(training, csr_array(rng.random((items, terms), np.float32)), 10, seed)
