@@ -33,8 +33,6 @@ from seedsweep.storage.folder import Folder
 from seedsweep.storage.manifest import describe
 from seedsweep.storage.resume import ResumePlan
 from seedsweep.studies.study import load_study
-from seedsweep_workloads.online.drivers import Choices, driver
-from seedsweep_workloads.online.policy import Problem
 from seedsweep_workloads.ranking.feedback import Feedback
 from seedsweep_workloads.ranking.model import Task
 
@@ -206,23 +204,6 @@ def replicas_of(values):
     world, policy, seed = (index.ravel() for index in np.indices(np.shape(values)))
     labels = {"world": world.astype(str), "features": "raw", "policy": policy.astype(str)}
     return pl.DataFrame(labels | {"seed": seed, "score": np.ravel(values) * 1.0}).drop_nans()
-
-
-def random_problem(seed, rounds, dim, arms):
-    """Contexts with an intercept, and rewards in [0, 1] that depend on them."""
-    rng = np.random.default_rng(seed)
-    contexts = rng.normal(size=(rounds, dim))
-    contexts[:, 0] = 1
-    signal = contexts @ rng.normal(size=(dim, arms)) + rng.normal(size=(rounds, arms))
-    return contexts, 1 / (1 + np.exp(-signal))
-
-
-def play(policy, contexts, rewards, seed=0, **production):
-    """One replica's arms and probabilities, through the policy's real driver."""
-    problem = Problem(rewards.shape[1], contexts.shape[1], len(contexts), **production)
-    choices = Choices.blank(1, len(contexts))
-    driver(policy, problem, [seed]).play(0, [contexts], [rewards], choices)
-    return Choices(*(part[0] for part in choices))
 
 
 def feedback_of(ratings):

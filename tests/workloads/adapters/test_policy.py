@@ -10,8 +10,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import seedsweep
-from harness import fill, plan_of, play, read_table, simulate, tables_of, write_study
+from harness import fill, plan_of, read_table, simulate, tables_of, write_study
 from harness import seedsweep as command
+from playing import play
 from seedsweep.cli.replay import replay_replica
 from seedsweep.core.errors import UserError
 from seedsweep.core.shards import Shard

@@ -9,10 +9,8 @@ import torch
 from polars.testing import assert_frame_equal
 
 import oracles
-from harness import (
-    random_problem,
-    tables_of,
-)
+from harness import tables_of
+from playing import random_problem
 from seedsweep.core.shards import Shard
 from seedsweep.execution.worker import events
 from seedsweep.planning.plan import make_plan

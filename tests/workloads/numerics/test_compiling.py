@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numba import TypingError
 
-from harness import play, random_problem
+from playing import play, random_problem
 from seedsweep_workloads.numerics.compiling import compilable
 from seedsweep_workloads.online.policies import random
 from seedsweep_workloads.online.policy import Kernel

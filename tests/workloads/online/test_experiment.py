@@ -10,7 +10,8 @@ import pytest
 import torch
 from polars.testing import assert_frame_equal
 
-from harness import FEATURE_SETS, POLICIES, plan_of, play, random_problem, simulate, tables_of
+from harness import FEATURE_SETS, POLICIES, plan_of, simulate, tables_of
+from playing import play, random_problem
 from seedsweep.core.shards import Shard
 from seedsweep.core.streams import PREPARATION, stream
 from seedsweep.execution.shard import run_shard

@@ -5,7 +5,8 @@ import polars as pl
 import pytest
 
 import oracles
-from harness import experiment_of, plan_of, play, random_problem, simulate
+from harness import experiment_of, plan_of, simulate
+from playing import play, random_problem
 from seedsweep.core.errors import UserError
 from seedsweep_workloads.online.policies.linucb import LinUCB
 from seedsweep_workloads.online.policy import Cost, StackedPolicy

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import oracles
-from harness import play, random_problem
+from playing import play, random_problem
 from seedsweep_workloads.online.policies.linprucb import LinPRUCB
 from seedsweep_workloads.online.policies.linucb import LinUCB
 from seedsweep_workloads.online.policies.random import Random

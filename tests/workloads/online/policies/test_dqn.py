@@ -6,7 +6,7 @@ import torch
 from scipy import stats
 
 import oracles
-from harness import play, random_problem
+from playing import play, random_problem
 from seedsweep.core.streams import stream
 from seedsweep_workloads.neural.double_dqn import DRAW_BLOCK
 from seedsweep_workloads.online.policies.dqn import DQN

@@ -6,7 +6,8 @@ from scipy import stats
 
 import oracles
 import seedsweep
-from harness import play, random_problem, simulate
+from harness import simulate
+from playing import play, random_problem
 from seedsweep.studies import registry
 from seedsweep_workloads.online.policy import Problem
 

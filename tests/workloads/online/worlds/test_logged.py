@@ -6,7 +6,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import seedsweep
-from harness import plan_of, play, run_here, simulate
+from harness import plan_of, run_here, simulate
+from playing import play
 from seedsweep.analysis.intervals import intervals, samples
 from seedsweep.core.errors import UserError
 from seedsweep_workloads.online.policies.linucb import LinUCB
