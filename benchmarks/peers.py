@@ -14,10 +14,10 @@ from command import Study, Timed
 from seedsweep.interface import stream
 from seedsweep.planning.plan import make_plan
 from seedsweep.studies.study import load_study
-from seedsweep_workloads.online.one_step import Block
-from seedsweep_workloads.online.policies.ties import best_arm
+from seedsweep_workloads.online.policies.choosing import best_arm
+from seedsweep_workloads.online.worlds.one_step import Draws
 
-Peer = Callable[[Block], Iterator[int]]
+Peer = Callable[[Draws], Iterator[int]]
 """Yields its choices."""
 
 Best = Callable[[np.ndarray], int]
@@ -28,9 +28,9 @@ def timed(peer: Peer, study: Study, seed: int, rounds: int) -> Timed:
     """On the contexts and rewards that the study's first cell meets under that seed."""
     (experiment,) = make_plan(load_study(study)).experiments.values()
     features = experiment.features[0]
-    blocks = experiment.environments[features].blocks(seed, rounds)
+    blocks = experiment.environments[features].draws(seed, rounds)
     raw, rewards, expected = map(np.concatenate, zip(*blocks, strict=True))
-    world = Block(experiment.expansions[features](raw), rewards, expected)
+    world = Draws(experiment.expansions[features](raw), rewards, expected)
     start = time.perf_counter()
     arms = list(peer(world))
     seconds = time.perf_counter() - start
@@ -43,7 +43,7 @@ def ties_as_seedsweep(seed: int) -> Best:
     return lambda scores: best_arm(scores, rng)[0]
 
 
-def numpy_linucb(world: Block, best: Best = np.ndarray.argmax) -> Iterator[int]:
+def numpy_linucb(world: Draws, best: Best = np.ndarray.argmax) -> Iterator[int]:
     """One replica, all arms in one product, and Sherman-Morrison updates."""
     arms, dim = world.rewards.shape[1], world.raw.shape[1]
     inverse, (b, theta) = np.tile(np.eye(dim), (arms, 1, 1)), np.zeros((2, arms, dim))
@@ -56,7 +56,7 @@ def numpy_linucb(world: Block, best: Best = np.ndarray.argmax) -> Iterator[int]:
         theta[arm] = inverse[arm] @ b[arm]
 
 
-def numpy_linprucb(world: Block, best: Best = np.ndarray.argmax) -> Iterator[int]:
+def numpy_linprucb(world: Draws, best: Best = np.ndarray.argmax) -> Iterator[int]:
     """With seedsweep's defaults, and one batched direct solve a round."""
     arms, dim = world.rewards.shape[1], world.raw.shape[1]
     v, v_hat = np.tile(np.eye(dim), (arms, 1, 1)), np.zeros((arms, dim, dim))
@@ -74,7 +74,7 @@ def numpy_linprucb(world: Block, best: Best = np.ndarray.argmax) -> Iterator[int
             z_hat[arm] = 0.9 * z_hat[arm] + min(estimate[arm] + 0.5 * width[arm], 1) * x
 
 
-def coba_linucb(world: Block) -> Iterator[int]:
+def coba_linucb(world: Draws) -> Iterator[int]:
     """With one-hot actions crossed with the context, its LinUCB is the disjoint one."""
     learner = coba.LinUCBLearner(alpha=1, features=["ax"])
     actions = [tuple(row) for row in np.eye(world.rewards.shape[1], dtype=int).tolist()]
@@ -84,7 +84,7 @@ def coba_linucb(world: Block) -> Iterator[int]:
         learner.learn(x, action, rewards[arm], probability)
 
 
-def vowpal_wabbit(world: Block) -> Iterator[int]:
+def vowpal_wabbit(world: Draws) -> Iterator[int]:
     """ε-greedy on gradient steps, a cheaper algorithm, driven online from Python."""
     arms, rng = world.rewards.shape[1], np.random.default_rng(0)
     model = vowpalwabbit.Workspace(f"--cb_explore {arms} --epsilon 0.05 --quiet")
@@ -96,7 +96,7 @@ def vowpal_wabbit(world: Block) -> Iterator[int]:
 
 
 class _OneStepEpisodes(gymnasium.Env):
-    def __init__(self, world: Block) -> None:
+    def __init__(self, world: Draws) -> None:
         self.observation_space = gymnasium.spaces.Box(-2, 2, world.raw.shape[1:])
         self.action_space = gymnasium.spaces.Discrete(world.rewards.shape[1])
         self._contexts, self._rewards = world.raw.astype(np.float32), world.rewards
@@ -111,7 +111,7 @@ class _OneStepEpisodes(gymnasium.Env):
         return self._contexts[t], self._rewards[t, arm], True, False, {}
 
 
-def stable_baselines_dqn(settings: dict[str, Any], world: Block) -> Iterator[int]:
+def stable_baselines_dqn(settings: dict[str, Any], world: Draws) -> Iterator[int]:
     """`settings` are seedsweep's, with every default written out."""
     episodes = _OneStepEpisodes(world)
     DQN(

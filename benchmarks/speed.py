@@ -26,8 +26,11 @@ import peers
 import seedsweep_workloads
 from seedsweep.planning.plan import make_plan
 from seedsweep.studies.study import load_study
+from seedsweep_workloads.online.loop import play_block
 from seedsweep_workloads.online.policies.dqn import DQN
-from seedsweep_workloads.online.policy import Problem, Transition
+from seedsweep_workloads.online.policy import Problem
+from seedsweep_workloads.online.protocol import Trajectory
+from seedsweep_workloads.online.worlds.one_step import DrawnBlock, Draws
 
 REPEATS = 3
 
@@ -109,9 +112,21 @@ def linprucb() -> None:
         compare(f"LinPRUCB, routes, {features}", study, {"NumPy": (peers.numpy_linprucb, rounds)})
 
 
+def learner_rate(settings: DQN, dim: int, rounds: int) -> float:
+    """Rounds a second, when it is told that there are episodes and so values every next state."""
+    rng, problem = np.random.default_rng(0), Problem(5, dim, rounds, has_episodes=True)
+    rewards = rng.random((rounds, 5))
+    block = DrawnBlock(Draws(rng.random((rounds, dim)), rewards, rewards), None)
+    for _ in range(2):  # the first may compile
+        world, agent = block.dynamics(np.asarray, False), settings.start(problem, 0)
+        start = time.perf_counter()
+        play_block(world, agent, problem, None, rng, Trajectory.blank(0, rounds))
+    return rounds / (time.perf_counter() - start)
+
+
 @one_core()
 def dqn() -> None:
-    dim, rounds, stack = 32, 4_000, 16
+    dim, rounds = 32, 4_000
     for train_every, seeds in (4, 96), (1, 32):
         settings = DQN(train_every=train_every)
         study = study_of({"kind": "dqn", **settings.model_dump()}, rounds, seeds, dim, log="steps")
@@ -121,15 +136,8 @@ def dqn() -> None:
 
         # In a one-step world seedsweep leaves out the next state's value, which the peer computes
         # and multiplies by zero. This is the learner alone, when it has to compute that too.
-        agents = settings.start(Problem(5, dim, rounds), range(stack))
-        rng, start = np.random.default_rng(0), time.perf_counter()
-        context, ongoing = rng.random((stack, dim)), np.zeros(stack, bool)
-        for _ in range(rounds):
-            (arm, chance), following = agents.choose(context), rng.random((stack, dim))
-            agents.learn(Transition(context, arm, rng.random(stack), chance, following, ongoing))
-            context = following
-        rate = stack * rounds / (time.perf_counter() - start)
-        print(f"  the learner alone, with no step terminal: {rate / peer_rate:.1f} times")
+        rate = learner_rate(settings, dim, rounds)
+        print(f"  the learner alone, valuing every next state: {rate / peer_rate:.1f} times")
 
 
 @one_core()
@@ -148,11 +156,11 @@ def routes() -> None:
     world = (
         make_plan(load_study(study_of("random", rows, 1))).experiments["routes"].environments["raw"]
     )
-    next(world.blocks(0, 1))
+    next(world.draws(0, 1))
     for seed in range(REPEATS):
         start = time.perf_counter()
         rates.append(
-            sum(len(b.raw) for b in world.blocks(seed, rows)) / (time.perf_counter() - start)
+            sum(len(b.raw) for b in world.draws(seed, rows)) / (time.perf_counter() - start)
         )
     print(f"Route generation: {statistics.median(rates):,.0f} rows a second", flush=True)
 

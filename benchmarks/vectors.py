@@ -14,9 +14,10 @@ _WITH_AVX512 = {"NUMBA_CPU_NAME": "znver4", "NUMBA_CPU_FEATURES": ""}
 _COMPILE = """
 import numba, numpy as np
 from seedsweep_workloads.numerics import compiling
-from seedsweep_workloads.online.backlog import empty_backlog
-from seedsweep_workloads.online.drivers import _loop
+from seedsweep_workloads.online.loop import play_block
 from seedsweep_workloads.online.policy import Problem
+from seedsweep_workloads.online.protocol import Trajectory
+from seedsweep_workloads.online.worlds.one_step import DrawnBlock, Draws
 from seedsweep_workloads.online.policies import {module}
 
 problem, x, dispatcher = Problem(5, 32, 1), np.ones((1, 32)), compiling._dispatcher
@@ -24,9 +25,9 @@ def show(*arguments):
     print(*dispatcher(*arguments).inspect_asm().values())
     raise SystemExit  # this processor may not be able to run it
 compiling._dispatcher = show
-state, choose, learn = {module}.{name}().start(problem, 0)
-rng, out = np.random.default_rng(), (np.zeros(1, int), np.zeros(1))
-_loop(choose, learn, False)(state, empty_backlog(problem), x, x, rng, *out)
+world = DrawnBlock(Draws(x, x, x), None).dynamics(np.asarray, False)
+agent = {module}.{name}().start(problem, 0)
+play_block(world, agent, problem, None, np.random.default_rng(), Trajectory.blank(0, 1))
 """
 
 if __name__ == "__main__":

@@ -1,9 +1,14 @@
 """Plays an online policy on given contexts and rewards, with no study around it."""
 
+import itertools
+
 import numpy as np
 
-from seedsweep_workloads.online.drivers import Choices, driver
-from seedsweep_workloads.online.policy import Problem
+from seedsweep_workloads.online.loop import play_block
+from seedsweep_workloads.online.policy import Cost, OnlinePolicy, Problem
+from seedsweep_workloads.online.protocol import Agent, Feedback, Observation, Trajectory
+from seedsweep_workloads.online.replicas import PolicySetup, play_replicas
+from seedsweep_workloads.online.worlds.one_step import DrawnBlock, Draws, OneStepEnvironment
 
 
 def random_problem(seed, rounds, dim, arms):
@@ -16,8 +21,58 @@ def random_problem(seed, rounds, dim, arms):
 
 
 def play(policy, contexts, rewards, seed=0, **production):
-    """One replica's arms and probabilities, through the policy's real driver."""
+    """One replica's trajectory, through the real loop."""
     problem = Problem(rewards.shape[1], contexts.shape[1], len(contexts), **production)
-    choices = Choices.blank(1, len(contexts))
-    driver(policy, problem, [seed]).play(0, [contexts], [rewards], choices)
-    return Choices(*(part[0] for part in choices))
+    setup = PolicySetup(policy, problem, np.asarray)
+    ((_, trajectory),) = play_replicas(_Given(contexts, rewards), [setup], seed, len(contexts))
+    return trajectory
+
+
+class _Given(OneStepEnvironment):
+    def __init__(self, contexts, rewards):
+        self._draws = Draws(contexts, rewards, rewards)
+
+    def draws_with_rows(self, seed, rounds):
+        yield self._draws, ()
+
+
+def play_agent(agent, problem, contexts, rewards):
+    """The same for an agent that the caller has started, and can look into afterwards."""
+    world = DrawnBlock(Draws(contexts, rewards, rewards), None).dynamics(np.asarray, False)
+    trajectory = Trajectory.blank(0, len(contexts))
+    play_block(world, agent, problem, None, np.random.default_rng(0), trajectory)
+    return trajectory
+
+
+def by_hand(agent):
+    """An agent's state, and its two functions for one round of a one-step world, uncompiled."""
+
+    def choose(context, rng):
+        return agent.choose(agent.state, Observation(context, None), rng)
+
+    def learn(context, arm, reward, probability):
+        seen = Observation(context, None)
+        agent.learn(agent.state, Feedback(seen, arm, reward, probability, seen, True, False))
+
+    return agent.state, choose, learn
+
+
+class PlainPolicy(OnlinePolicy):
+    """A policy that is its own state, and runs in the Python loop."""
+
+    def cost(self, problem):
+        return Cost(0, 0)
+
+    def start(self, problem, seed):
+        return Agent(self, type(self).pick, type(self).hear, is_compilable=False)
+
+
+def layers_of(network):
+    """A compiled network's weights and biases, as tensors that share its memory."""
+    import torch
+
+    rest, layers = torch.from_numpy(network.weights), []
+    for inputs, outputs in itertools.pairwise(network.widths.tolist()):
+        layer, rest = rest[: (inputs + 1) * outputs], rest[(inputs + 1) * outputs :]
+        layers.append((layer[outputs:].view(inputs, outputs), layer[:outputs]))
+    return layers

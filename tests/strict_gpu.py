@@ -155,7 +155,7 @@ def _stand_in(monkeypatch):
             monkeypatch.setattr(module, "device", lambda: DEVICE)
         if hasattr(module, "kernel"):
             monkeypatch.setattr(module, "kernel", _Kernel(module.kernel))
-    for tiles in gpu.features.TILES, gpu.worlds.rules.TILES:  # fewer tiles interpret faster
+    for tiles in gpu.online.features.TILES, gpu.online.worlds.rules.TILES:  # fewer are quicker
         monkeypatch.setitem(tiles, "ROWS", 2048)
     monkeypatch.setattr(SimulatedGpu, "has_graphs", True)
     stream = SimpleNamespace(wait_stream=lambda _: None)

@@ -5,12 +5,11 @@ import signal
 import time
 from pathlib import Path
 
-import numpy as np
+from seedsweep_workloads.online.policy import Cost, OnlinePolicy
+from seedsweep_workloads.online.protocol import Agent
 
-from seedsweep_workloads.online.policy import Cost, StackedPolicy
 
-
-class Faulty(StackedPolicy):
+class Faulty(OnlinePolicy):
     """Always the first arm, until the third round of a bad seed."""
 
     fault: str = "raise"
@@ -25,18 +24,17 @@ class Faulty(StackedPolicy):
     def cost(self, problem):
         return Cost(self.seconds, 0)
 
-    def start(self, problem, seeds):
-        return Agents(self, seeds)
+    def start(self, problem, seed):
+        return Agent(Replica(self, seed), Replica.choose, Replica.learn, is_compilable=False)
 
 
-class Agents:
-    def __init__(self, settings, seeds):
+class Replica:
+    def __init__(self, settings, seed):
         self.settings, self.rounds = settings, 0
-        self.is_bad = bool(set(seeds) & set(settings.bad_seeds))
+        self.is_bad = seed in settings.bad_seeds
 
-    def choose(self, contexts):
+    def choose(self, observation, rng):
         self.rounds += 1
-        arms = np.zeros(len(contexts), np.int64)
         fault, once = self.settings.fault, self.settings.once
         if self.is_bad and self.rounds == 3 and not (once and Path(once).exists()):
             if once:
@@ -47,8 +45,9 @@ class Agents:
                 os.kill(os.getpid(), signal.SIGKILL)
             while fault == "pause" and not Path(self.settings.gate).exists():
                 time.sleep(0.05)
-            arms -= fault == "no such arm"
-        return arms, np.ones(len(contexts))
+            if fault == "no such arm":
+                return -1, 1.0
+        return 0, 1.0
 
-    def learn(self, transition):
+    def learn(self, feedback):
         pass

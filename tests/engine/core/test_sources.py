@@ -64,7 +64,7 @@ print(mine.choose())
 
 def test_only_the_cells_that_rest_on_a_library_follow_its_version(monkeypatch):
     def fingerprints():
-        plan = plan_of(world="linear", rounds=5, policies=["ucb", "dqn"])
+        plan = plan_of(world={"kind": "catalogue", "users": 50}, policies=["popular", "hybrid"])
         return [cell.fingerprint for cell in plan.estimates]
 
     before, version = fingerprints(), sources._version

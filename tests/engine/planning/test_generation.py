@@ -51,7 +51,7 @@ def test_the_rows_are_those_that_a_replica_meets(world):
     assert np.array_equal(rows.select(pl.col("^reward_.*$")).to_numpy()[chosen], steps["reward"])
     assert np.array_equal(preferences.max(axis=1) - preferences[chosen], steps["regret"])
 
-    raw, column = np.concatenate([block.raw for block in environment.blocks(2, 9000)]), 1
+    raw, column = np.concatenate([block.raw for block in environment.draws(2, 9000)]), 1
     for variable in environment.variables:
         values = rows.filter(seed=2)[variable.name]
         if values.dtype == pl.String:

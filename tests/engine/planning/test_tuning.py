@@ -16,7 +16,8 @@ from seedsweep.interface import TUNING
 from seedsweep.storage.folder import Folder
 from seedsweep.studies import entries
 from seedsweep.studies.study import load_study
-from seedsweep_workloads.online.policy import Cost, StackedPolicy
+from seedsweep_workloads.online.policy import Cost, OnlinePolicy
+from seedsweep_workloads.online.protocol import Agent
 
 ALPHAS = [30, 0.3, 0.01]
 STUDY = {
@@ -62,7 +63,7 @@ def test_tuning_resumes_and_extends():
     assert {cell.policy for cell, _ in run_here(**wider)} == {"linucb(alpha=99)"}
 
 
-class Guesser(StackedPolicy):
+class Guesser(OnlinePolicy):
     """Uniform choices. Its parameters change its luck, and nothing else."""
 
     study: int = 0
@@ -71,10 +72,9 @@ class Guesser(StackedPolicy):
     def cost(self, problem):
         return Cost(1e-6, 0)
 
-    def start(self, problem, seeds):
-        rngs = [np.random.default_rng([self.study, self.luck, seed]) for seed in seeds]
-        choose = lambda self, x: (np.array([r.integers(2) for r in rngs]), np.ones(len(x)))  # noqa: E731
-        return type("Agents", (), {"choose": choose, "learn": lambda *_: None})()
+    def start(self, problem, seed):
+        own = np.random.default_rng([self.study, self.luck, seed])
+        return Agent(own, lambda own, *_: (own.integers(2), 1.0), lambda *_: None, False)
 
 
 def test_tuning_among_equal_candidates_gives_no_upward_bias(monkeypatch):

@@ -10,6 +10,7 @@ from polars.testing import assert_frame_equal
 
 from harness import (
     environment_for,
+    experiment_of,
     plan_of,
     read_table,
     seedsweep,
@@ -283,19 +284,15 @@ def test_one_variants_import_changes_no_other(mine):
 
 
 @pytest.mark.parametrize("name", ["Drawing", "Counting", "Signs"])
-def test_a_world_stands_alone_even_under_a_stack(mine, name):
-    policies = ["linucb", {"kind": "dqn", "hidden": []}]
-    for policy in policies:
-        assert_stands_alone(world=mine(f"places.py:{name}"), rounds=40, policies=policy)
+def test_a_world_stands_alone(mine, name):
+    assert_stands_alone(world=mine(f"places.py:{name}"), rounds=40, policies="linucb")
 
 
-def test_a_stack_that_turns_out_to_share_a_worlds_state_is_not_stored(mine):
-    dqn = {"kind": "dqn", "hidden": [], "train_every": 1_000}
-    plan = plan_of(world=mine("places.py:CountingLate"), rounds=4_100, seeds=2, policies=dqn)
+def test_seeds_that_are_drawn_in_step_as_for_a_gpu_may_not_share_a_worlds_state(mine):
+    world = experiment_of(mine("places.py:CountingLate"), 4_100).environments["raw"]
     with pytest.raises(RuntimeError, match="shared the state"):
-        tables_of(plan)
-    apart = [Shard(tuple(plan.estimates), range(seed, seed + 1)) for seed in range(2)]
-    assert len(tables_of(plan, apart)["replicas"]) == 2
+        list(zip(world.draws(0, 4_100), world.draws(1, 4_100), strict=True))
+    assert [len(list(world.draws(seed, 4_100))) for seed in range(2)] == [2, 2]
 
 
 def test_an_environment_pays_every_policy_alike_whatever_that_draws(mine):

@@ -7,11 +7,11 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from harness import experiment_of, plan_of, simulate, tables_of
+from playing import PlainPolicy
 from seedsweep.core.errors import UserError
 from seedsweep.core.shards import Shard
 from seedsweep.interface import stream
-from seedsweep_workloads.online.environment import Entrant
-from seedsweep_workloads.online.policy import Cost, StackedPolicy
+from seedsweep_workloads.online.replicas import PolicySetup, play_replicas
 
 CODE = """
 import gymnasium
@@ -58,7 +58,7 @@ def mine(tmp_path):
 
 def test_a_class_draws_the_rounds_and_seedsweep_scales_them_and_draws_the_clicks(mine):
     environment = experiment_of(mine("Coins"), 4000).environments["raw"]
-    (raw, rewards, _), (again, _, _) = (next(environment.blocks(3, 4000)) for _ in range(2))
+    (raw, rewards, _), (again, _, _) = (next(environment.draws(3, 4000)) for _ in range(2))
     assert np.array_equal(raw, again)
     assert (*raw.mean(axis=0), raw[:, 1].std()) == pytest.approx((1, 0, 1, 1), abs=0.07)
     assert rewards.mean(axis=0) == pytest.approx([0.3, 0.7], abs=0.03)
@@ -111,22 +111,18 @@ def test_a_step_log_of_cartpole_is_what_gymnasium_gives_for_those_actions():
         assert found == ends.max() / len(ends)
 
 
-class Spy(StackedPolicy):
+class Spy(PlainPolicy):
     arms: list
     told: list
 
-    def cost(self, problem):
-        return Cost(0, 0)
+    def pick(self, observation, rng):
+        return self.arms[len(self.told)], 1.0
 
-    def start(self, problem, seeds):
-        return self
-
-    def choose(self, contexts):
-        return np.array([self.arms[len(self.told)]]), np.ones(1)
-
-    def learn(self, step):
-        places = (context[0, -4:].argmax() + 1 for context in (step.context, step.next_context))
-        self.told.append((*places, step.reward[0], step.terminal[0]))
+    def hear(self, step):
+        places = (
+            seen.context[-4:].argmax() + 1 for seen in (step.observation, step.next_observation)
+        )
+        self.told.append((*places, step.reward, step.terminal))
 
 
 def test_a_time_limit_is_no_end_and_no_step_leads_into_the_next_episode(mine):
@@ -136,11 +132,8 @@ def test_a_time_limit_is_no_end_and_no_step_leads_into_the_next_episode(mine):
     )
     environment, expansion = experiment.environments["raw"], experiment.expansions["raw"]
     assert (environment.arms, expansion.width) == (["-1", "0"], 1 + 2 + 4)
-    list(
-        environment.play(
-            [Entrant(spy, environment.problem(expansion.width, 8), expansion)], range(1), 8
-        )
-    )
+    setup = PolicySetup(spy, environment.problem(expansion.width, 8), expansion)
+    list(play_replicas(environment, [setup], 0, 8))
     assert spy.told[3:] == [
         (2, 2, 0, False),
         (2, 3, 0, False),

@@ -17,9 +17,12 @@ from strict_gpu import IS_SIMULATED
 COMPILE = """
 import re, subprocess, triton
 from triton.backends.compiler import GPUTarget
-from seedsweep_workloads.gpu import adam, counters, device, features, linucb
+from seedsweep_workloads.gpu.online import linucb
+from seedsweep_workloads.gpu.online import features
+from seedsweep_workloads.gpu import adam, counters, device
+from seedsweep_workloads.gpu.online import features, linucb
+from seedsweep_workloads.gpu.online.worlds import rules
 from seedsweep_workloads.gpu.ranking import sparse
-from seedsweep_workloads.gpu.worlds import rules
 
 def machine_code(kernel, pointers, settings, ones):
     names, pointers = kernel.arg_names, pointers.split()

@@ -1,4 +1,3 @@
-import itertools
 import weakref
 from dataclasses import replace
 from pathlib import Path
@@ -10,21 +9,22 @@ from polars.testing import assert_frame_equal
 
 import oracles
 from harness import tables_of
-from playing import random_problem
+from playing import layers_of, play_agent, random_problem
 from seedsweep.core.shards import Shard
 from seedsweep.execution.worker import events
 from seedsweep.planning.plan import make_plan
 from seedsweep.studies.study import load_study
-from seedsweep_workloads.gpu import dqn, linucb, walks
 from seedsweep_workloads.gpu.device import to_device
-from seedsweep_workloads.gpu.feeding import feed
-from seedsweep_workloads.numerics import counters
-from seedsweep_workloads.online.drivers import Choices, StackedDriver
+from seedsweep_workloads.gpu.online import cells, dqn, linucb, mdp
+from seedsweep_workloads.gpu.online.cells import OnlineCell
+from seedsweep_workloads.gpu.online.draws import drifted
+from seedsweep_workloads.gpu.online.one_step import expanded
+from seedsweep_workloads.online import environment, replicas
 from seedsweep_workloads.online.policies.dqn import DQN
 from seedsweep_workloads.online.policies.linucb import LinUCB
 from seedsweep_workloads.online.policy import Problem
-from seedsweep_workloads.online.returns import Walk
-from seedsweep_workloads.online.walks import walker_of
+from seedsweep_workloads.online.replicas import PolicySetup
+from seedsweep_workloads.online.worlds import mdp as on_host
 from seedsweep_workloads.online.worlds.engagement import Engagement
 from strict_gpu import Graph, on_gpu
 
@@ -52,11 +52,15 @@ def test_a_gpu_meets_the_very_rounds_that_a_processor_does(world, features):
         "class Coin:\n    def draw(self, rng):\n        return rng.random(2), rng.random(3)\n"
     )
     study = {"world": world, "rounds": 4201, "features": features, "policies": "random"}
-    (made,) = make_plan(load_study(study)).experiments.values()
-    environment, expansion = made.environments[features], made.expansions[features]
-    fed = feed(environment, expansion, range(4, 6), 4201)
-    for index, (blocks, own) in enumerate(zip(fed, environment.blocks(5, 4201), strict=True)):
-        raw, *rest = environment.production.shifted(own, 5, index)
+    plan = make_plan(load_study(study))
+    (made,), (cell,) = plan.experiments.values(), plan.estimates
+    source, expansion = made.environments[features], made.expansions[features]
+    drawn = OnlineCell(made, cell).draws(range(4, 6))
+    if source.drift:
+        drawn = drifted(drawn, source.drift, range(4, 6), len(source.arms))
+    fed = expanded(drawn, expansion)
+    for index, (blocks, own) in enumerate(zip(fed, source.draws(5, 4201), strict=True)):
+        raw, *rest = source.drifted(own, 5, index)
         for found, expected in zip(host(*blocks), [expansion(raw), *rest], strict=True):
             assert found.dtype == expected.dtype
             assert np.abs(found[1] - expected).max() < 1e-12
@@ -98,37 +102,29 @@ def test_the_kernel_breaks_ties_evenly():
     assert np.bincount(arms.cpu().ravel()) == pytest.approx([40] * 3, abs=15)
 
 
-def with_the_gpus_draws(agents, seed, rounds):
-    def draws(purpose, width):
-        return iter(counters.uniforms(counters.key(seed, purpose), 0, rounds, width)[:, None])
-
-    agents._exploration = draws("exploration", 2)
-    agents._sampling = draws("replay", agents._settings.batch_size)
-    return agents
-
-
-def assert_same_weights(learner, agents):
-    (place,), layers = learner.places.tolist(), (learner.network.layers, agents.online.layers)
-    for own, theirs in zip(*map(itertools.chain.from_iterable, layers), strict=True):
-        assert torch.allclose(own[place].cpu(), theirs[0], atol=1e-5)
+def assert_same_weights(learner, agent):
+    (place,), layers = learner.places.tolist(), layers_of(agent.state.online)
+    for (weight, bias), theirs in zip(learner.network.layers, layers, strict=True):
+        inputs, outputs = theirs[0].shape
+        own = weight[place, :inputs, :outputs].cpu(), bias[place, 0, :outputs].cpu()
+        torch.testing.assert_close(own, theirs, rtol=0, atol=1e-5)
     assert Graph.replays > 100
 
 
-SMALL = {"hidden": [9], "batch_size": 6, "buffer_size": 40, "warmup": 5, "train_every": 2}
+SMALL = {"hidden": [9], "batch_size": 5, "buffer_size": 40, "warmup": 5, "train_every": 2}
 
 
-def test_the_dqn_is_the_processors_when_that_is_given_the_same_draws():
+def test_the_dqn_is_the_cpus():
     policy = DQN(**SMALL, epsilon_decay=0.5)
     problem, (contexts, rewards) = Problem(3, 4, 120), random_problem(0, 120, 4, 3)
     player = dqn.Player(policy, problem, range(7, 8), stack=2)
     arms, chances = host(*player.play(0, to_device(contexts[None]), to_device(rewards[None])))
 
-    driver, choices = StackedDriver(policy, problem, [7]), Choices.blank(1, 120)
-    agents = with_the_gpus_draws(driver._agents, 7, 120)
-    driver.play(0, [contexts], [rewards], choices)
-    assert np.array_equal(arms, choices.arms)
+    agent = policy.start(problem, 7)
+    choices = play_agent(agent, problem, contexts, rewards)
+    assert np.array_equal(arms[0], choices.arms)
     assert np.allclose(chances, choices.probabilities)
-    assert_same_weights(player.learner, agents)
+    assert_same_weights(player.learner, agent)
     player = dqn.Player(policy, problem, range(1), stack=2)
     with pytest.raises(FloatingPointError):
         player.play(0, to_device(contexts[None, :2] * np.nan), to_device(rewards[None, :2]))
@@ -136,19 +132,22 @@ def test_the_dqn_is_the_processors_when_that_is_given_the_same_draws():
 
 @pytest.mark.parametrize("double", [True, False])
 def test_and_so_it_is_in_episodes_from_one_block_to_the_next(double, monkeypatch):
-    monkeypatch.setattr(dqn, "BLOCK", 64)
+    for module in dqn, mdp, on_host, environment, replicas:
+        monkeypatch.setattr(module, "BLOCK", 64)
     policy = DQN(**SMALL, double=double, gamma=0.8, target_every=7, learning_rate=0.02)
-    process = Engagement().process()
-    start = policy, Problem(6, process.raw.shape[1], 120), range(7, 8), process, process.raw
-    ours, theirs = walks._Walker(*start, stack=3), walker_of(*start)
-    agents = with_the_gpus_draws(theirs._agents, 7, 120)
-    for block, rounds in enumerate([64, 56]):
-        found, expected = Walk.blank(1, rounds), Walk.blank(1, rounds)
-        ours.play(block, found)
-        theirs.play(block, expected)
-        assert np.allclose(found, expected, rtol=0, atol=1e-12)
+    world, seeds = Engagement().mdp(), range(7, 8)
+    problem = Problem(6, world.raw.shape[1], 120, has_episodes=True)
+    player, agent = (
+        mdp.MDPPlayer(policy, problem, seeds, world, world.raw, 3),
+        policy.start(problem, 7),
+    )
+    monkeypatch.setattr(DQN, "start", lambda *_: agent)
+    theirs = replicas.play_replicas(world, [PolicySetup(policy, problem, np.asarray)], 7, 120)
+    for (index, rounds), (_, expected) in zip(enumerate([64, 56]), theirs, strict=True):
+        (found,) = player.play(index, rounds)
+        assert np.allclose(found[1:], expected[1:], rtol=0, atol=1e-12)
         assert found.ends.any()
-    assert_same_weights(ours._learner, agents)
+    assert_same_weights(player.learner, agent)
 
 
 @pytest.mark.parametrize(("world", "rounds"), [("linear", 4200), ("engagement", 200)])
@@ -179,7 +178,7 @@ def test_a_stack_that_has_failed_is_gone_before_its_worker_tries_again(monkeypat
             learners.append(weakref.ref(self))
             super().play(*arguments)
 
-    monkeypatch.setattr(walks, "Learner", Watched)
+    monkeypatch.setattr(mdp, "Learner", Watched)
     study = load_study({"world": "engagement", "rounds": 9, "policies": [policy]})
     plan = make_plan(replace(study, device="cuda"))
     *_, failed = events(plan.experiments["engagement"], Shard(tuple(plan.estimates), range(1)), 9)
@@ -189,6 +188,6 @@ def test_a_stack_that_has_failed_is_gone_before_its_worker_tries_again(monkeypat
 
 @pytest.mark.parametrize("looks_ahead", [True, False])
 def test_the_memory_that_sizes_a_stack_covers_a_long_replay_of_narrow_contexts(looks_ahead):
-    policy, problem = DQN(buffer_size=100_000), Problem(5, 2, 100_000)
-    learner = dqn.Learner(policy, problem, range(1), 1, looks_ahead)
-    assert sum(part.nbytes for part in learner._replay) < policy.cost(problem).memory
+    policy, problem = DQN(buffer_size=100_000), Problem(5, 2, 100_000, has_episodes=looks_ahead)
+    learner = dqn.Learner(policy, problem, range(1), 1)
+    assert sum(part.nbytes for part in learner._replay) < cells.dqn_bytes(policy, problem)

@@ -7,14 +7,15 @@ import numpy as np
 import pytest
 from numba import TypingError
 
+from harness import ROOT
 from playing import play, random_problem
 from seedsweep_workloads.numerics.compiling import compilable
 from seedsweep_workloads.online.policies import random
-from seedsweep_workloads.online.policy import Kernel
+from seedsweep_workloads.online.protocol import Agent
 
 PLUG_IN = """
 from seedsweep_workloads.numerics.compiling import compilable
-from seedsweep_workloads.online.policy import Kernel
+from seedsweep_workloads.online.protocol import Agent
 from seedsweep_workloads.online.policies import random
 from helper import favourite
 
@@ -24,7 +25,7 @@ def choose(state, x, rng):
 
 class Policy(random.Random):
     def start(self, problem, seed):
-        return Kernel(random.State(3), choose, random.learn)
+        return Agent(random.State(3), choose, random.learn)
 """
 HELPER = """
 from seedsweep_workloads.numerics.compiling import compilable
@@ -35,17 +36,15 @@ def favourite():
 """
 PLAY = """
 import numpy as np
-from seedsweep_workloads.online.drivers import Choices, driver
-from seedsweep_workloads.online.policy import Problem
+from playing import play
 
-ones, choices = [np.ones((1, 3))], Choices.blank(1, 1)
-driver(Policy(), Problem(3, 3, 1), [0]).play(0, ones, ones, choices)
-print(choices.arms.item())
+print(play(Policy(), np.ones((1, 3)), np.ones((1, 3))).arms.item())
 """
 
 
 def in_a_new_process(imports, **variables):
     env = os.environ | {"NUMBA_CACHE_DIR": "cache", "NUMBA_DEBUG_CACHE": "1"} | variables
+    env["PYTHONPATH"] = str(ROOT / "tests")
     command = [sys.executable, "-B", "-c", imports + PLAY]
     return subprocess.run(command, env=env, capture_output=True, text=True, check=True).stdout
 
@@ -67,14 +66,14 @@ def test_a_plug_in_runs_its_helper_as_that_now_is():
 
 
 @compilable
-def scribble(state, x, arm, reward, probability):
-    x[0] = 0.0
+def scribble(state, feedback):
+    feedback.observation.context[0] = 0.0
 
 
 def test_a_policy_cannot_write_to_the_contexts_that_others_share():
     class Scribbler(random.Random):
         def start(self, problem, seed):
-            return Kernel(random.State(2), random.choose, scribble)
+            return Agent(random.State(2), random.choose, scribble)
 
     contexts, rewards = random_problem(0, 5, 2, 2)
     with pytest.raises(TypingError, match="readonly"):

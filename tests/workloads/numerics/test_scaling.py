@@ -30,7 +30,7 @@ def scaled(sample):
 def test_two_values_are_zero_and_one_however_they_are_written(values):
     Path("t.csv").write_text("x,y\n" + "{},a\n{},b\n{},b\n".format(*values, values[1]))
     experiment = experiment_of({"kind": "table", "path": Path("t.csv").absolute(), "label": "y"})
-    raw, rewards, _ = next(experiment.environments["raw"].blocks(0, 3))
+    raw, rewards, _ = next(experiment.environments["raw"].draws(0, 3))
     assert raw[:, 1].tolist() == rewards[:, 1].tolist()
 
 

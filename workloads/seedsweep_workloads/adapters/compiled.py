@@ -13,9 +13,8 @@ from numba.extending import overload
 
 from seedsweep_workloads.adapters.methods import extras
 from seedsweep_workloads.adapters.rules import broken_rule
-from seedsweep_workloads.numerics.arrays import Floats
 from seedsweep_workloads.numerics.compiling import users_compilable
-from seedsweep_workloads.online.policy import Kernel
+from seedsweep_workloads.online.protocol import Agent, Feedback, Observation
 
 _COMPILABLE = (int, float, tuple, np.ndarray, np.generic, np.random.Generator)
 _CONTEXT = numba.float64[::1]
@@ -27,7 +26,8 @@ _EXTRAS = {
 }
 
 
-def kernel_of(own: Any, most_rewards: int, looks_ahead: bool) -> Kernel:
+def compiled_agent(own: Any, max_rewards: int) -> Agent:
+    """Makes an agent of an instance, or raises a TypeError that names the rule that it breaks."""
     target: Any = type(own)
     # A class's arrays are copied, or changing one would have the class compiled for every replica.
     shared = (
@@ -38,14 +38,14 @@ def kernel_of(own: Any, most_rewards: int, looks_ahead: bool) -> Kernel:
     attributes = {k: v for k, v in every.items() if isinstance(v, _COMPILABLE) and k[0] != "_"}
     state = _state_type(*attributes)(**attributes)
     try:
-        functions = _functions(target, numba.typeof(state), looks_ahead)
+        functions = _functions(target, numba.typeof(state))
     except _RefusedError as refused:
         raise TypeError(broken_rule(own, refused.args[0], attributes, refused.args[1])) from None
-    return Kernel((state, np.array([most_rewards])), *functions)
+    return Agent((state, np.array([max_rewards])), *functions)
 
 
-def numbers_of(own: Any) -> dict[str, bytes]:
-    """Each attribute that is a number or a generator, to tell whether two instances start alike.
+def scalar_attributes(own: Any) -> dict[str, bytes]:
+    """Returns the attributes that are numbers or generators, to tell whether two instances differ.
 
     Arrays are left out: one from `np.empty` differs every time, and harmlessly.
     """
@@ -61,10 +61,11 @@ def _state_type(*names: str) -> Any:
 
 
 @cache
-def _functions(
-    target: Any, state: Any, looks_ahead: bool
-) -> tuple[Callable[..., Any], Callable[..., None]]:
-    """For `self` of the Numba type `state`. They take it with the rewards that it may yet learn."""
+def _functions(target: Any, state: Any) -> tuple[Callable[..., Any], Callable[..., None]]:
+    """Compiles an agent's two functions, for a `self` of the Numba type `state`.
+
+    The agent's own state is that `self`, and the number of rewards that it may yet learn.
+    """
     named = extras(target, "learn")
     told = _CONTEXT, numba.int64, numba.float64, *(_EXTRAS[name] for name in named)
     own_choose = _compile(target, "choose", state, _CONTEXT)
@@ -73,37 +74,22 @@ def _functions(
     answer = own_choose.nopython_signatures[0].return_type
     if not isinstance(getattr(answer, "types", [answer])[0], numba.types.Integer):
         raise TypeError(f"{target.__name__}.choose returns {answer}. An arm is a whole number")
-    picked, wants_next = (
-        _picker([list(_EXTRAS).index(name) for name in named]),
-        "next_context" in named,
-    )
+    picked = _picker([list(_EXTRAS).index(name) for name in named])
+    wants_next = "next_context" in named
 
-    def choose(state: Any, x: Floats, rng: np.random.Generator) -> Any:
-        return _with_probability(own_choose(state[0], x.copy()))
+    def choose(state: Any, observation: Observation, rng: np.random.Generator) -> Any:
+        return _with_probability(own_choose(state[0], observation.context.copy()))
 
-    @users_compilable
-    def learn(
-        state: Any,
-        x: Floats,
-        arm: int,
-        reward: float,
-        probability: float,
-        following: Floats,
-        terminal: bool,
-        truncated: bool,
-    ) -> None:
-        own, left = state
-        if left[0] > 0:
-            left[0] -= 1
-            context = x.copy()
-            offered = probability, following.copy() if wants_next else context, terminal, truncated
-            own_learn(own, context, arm, reward, *picked(offered))
+    def learn(state: Any, feedback: Feedback) -> None:
+        own, rewards_left = state
+        if rewards_left[0] > 0:
+            rewards_left[0] -= 1
+            context = feedback.observation.context.copy()
+            next_context = feedback.next_observation.context.copy() if wants_next else context
+            offered = feedback.probability, next_context, feedback.terminal, feedback.truncated
+            own_learn(own, context, feedback.arm, feedback.reward, *picked(offered))
 
-    @users_compilable
-    def learn_whole_episode(state: Any, x: Floats, arm: int, reward: float, chance: float) -> None:
-        learn(state, x, arm, reward, chance, x, True, False)
-
-    return users_compilable(choose), learn if looks_ahead else learn_whole_episode
+    return users_compilable(choose), users_compilable(learn)
 
 
 class _RefusedError(Exception):
@@ -132,5 +118,5 @@ def _with_probability(answer: Any) -> Any:
 @overload(_with_probability, strict=False)
 def _compile_with_probability(answer: Any) -> Any:
     if isinstance(answer, numba.types.BaseTuple):
-        return lambda answer: (answer[0], float(answer[1]))
-    return lambda answer: (answer, math.nan)
+        return lambda answer: (np.int64(answer[0]), float(answer[1]))
+    return lambda answer: (np.int64(answer), math.nan)

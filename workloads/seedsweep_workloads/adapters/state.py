@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
-from seedsweep_workloads.numerics.seeding import Generator
+from seedsweep_workloads.numerics.seeding import AnyGenerator
 
 
 class State(NamedTuple):
     digest: bytes | None  # None if there is no telling whether it has changed
-    generators: list[Generator]  # they are seeded afresh, so the digest leaves them out
+    generators: list[AnyGenerator]  # they are seeded afresh, so the digest leaves them out
     size: int  # in bytes, roughly
 
 
@@ -48,14 +48,14 @@ class _Reader(pickle.Pickler):
     def __init__(self, sink: _Sink, modules: Collection[str]) -> None:
         super().__init__(sink, protocol=5)
         self._modules = modules
-        self.generators: list[Generator] = []
+        self.generators: list[AnyGenerator] = []
 
     def reducer_override(self, value: Any) -> Any:
         if value is tuple or value is int:  # which the forms below are made with
             return NotImplemented
         if isinstance(value, np.random.RandomState):  # it holds a spare normal draw besides
             return tuple, (), [value._bit_generator]
-        if isinstance(value, Generator) and not isinstance(value, random.SystemRandom):
+        if isinstance(value, AnyGenerator) and not isinstance(value, random.SystemRandom):
             self.generators.append(value)
         elif (held := self._held(value)) is not None:
             return tuple, (), held

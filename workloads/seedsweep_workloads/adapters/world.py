@@ -16,10 +16,10 @@ from seedsweep_workloads.numerics.scaling import number_like
 from seedsweep_workloads.numerics.variables import MAX_ARMS, encode
 from seedsweep_workloads.online.environment import BLOCK, block_sizes
 from seedsweep_workloads.online.features import FeatureSet
-from seedsweep_workloads.online.one_step import Block, OneStepEnvironment
-from seedsweep_workloads.online.rewards import RewardRange
+from seedsweep_workloads.online.reward_range import RewardRange
 from seedsweep_workloads.online.rows import Row, columns_of, rows_at
-from seedsweep_workloads.online.workload import Built, OneStepWorld, OnlineWorld, require_rounds
+from seedsweep_workloads.online.workload import Built, OnlineWorld, require_rounds
+from seedsweep_workloads.online.worlds.one_step import Draws, OneStepEnvironment, OneStepWorld
 
 # Each seed may have a world of its own, so a few more are sampled, under seeds that no replica has.
 _MORE_WORLDS, _THEIR_ROUNDS = 7, 256
@@ -45,7 +45,7 @@ class Drawn(Own, OneStepWorld):
             raise
         except Exception as error:
             raise UserError(f"{self.target.__name__} failed: {failure_of(error)}") from None
-        about = About(self.inputs() | dict(environment.own_files.digests))
+        about = About(self.inputs() | dict(environment.used_files.digests))
         if environment.ignores_its_seed:
             about.caveats.append(
                 f"{self.target.__name__} draws the same rounds under every seed, so the intervals "
@@ -60,13 +60,14 @@ class Drawn(Own, OneStepWorld):
 
 class _Environment(OneStepEnvironment):
     seconds, step_bytes = 2e-5, 12
+    runs_users_code = True
 
     def __init__(self, world: Drawn) -> None:
         self._world = world
         with watching() as opened:
             code, own = world.started(PREPARATION)
             contexts, expected, rewards = _draw(code, own, PREPARATION, 0, BLOCK)
-        self.own_files = world.files_used(opened)
+        self.used_files = world.files_used(opened)
         arms: Any = getattr(own, "arms", expected.shape[1])
         self.arms = [str(arm) for arm in (range(arms) if isinstance(arms, int) else arms)]
         if not 2 <= len(set(self.arms)) == len(self.arms) == expected.shape[1] <= MAX_ARMS:
@@ -91,15 +92,15 @@ class _Environment(OneStepEnvironment):
             paid, "from a sample of every arm's rewards"
         )
 
-    def blocks_with_rows(self, seed: int, rounds: int) -> Iterator[tuple[Block, Iterable[Row]]]:
+    def draws_with_rows(self, seed: int, rounds: int) -> Iterator[tuple[Draws, Iterable[Row]]]:
         (code, own), names = self._world.started(seed), [each.name for each in self.variables]
         starts = code.starts
         for index, size in enumerate(block_sizes(rounds)):
             contexts, expected, rewards = self._checked(_draw(code, own, seed, index, size))
             values = dict(zip(names, contexts.T, strict=True))
             rows = rows_at(columns_of(self.variables, values), np.arange(size))
-            yield Block(encode(self.variables, values, size), rewards, expected), rows
-        if code.starts > starts and code.has_changed():  # the engine then runs these seeds apart
+            yield Draws(encode(self.variables, values, size), rewards, expected), rows
+        if code.starts > starts and code.has_changed():  # in a GPU's stack; each then runs alone
             raise RuntimeError(
                 "seeds that ran together have shared the state of the world's module"
             )

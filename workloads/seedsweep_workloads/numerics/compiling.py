@@ -2,8 +2,8 @@
 
 Numba's cache notices a change only in the file of the outermost function, and its index has no
 lock, so two workers that compile different versions of one function can swap them. Here each
-version is named after its source code, its argument types and the processor, and so has cache files
-of its own. Code from outside this package can rest on any file, and is never cached.
+version is named after its source code, its argument types and the type of CPU, and so has cache
+files of its own. Code from outside this package can rest on any file, and is never cached.
 """
 
 import hashlib
@@ -39,10 +39,15 @@ def compilable(function: F) -> F:
     return register_jitable(forceinline=True, _nrt=False, **_OPTIONS)(function)
 
 
+def compilable_with_arrays(function: F) -> F:
+    """Does the same for a function that makes arrays, or calls a NumPy function that may."""
+    return register_jitable(_nrt=True, **_OPTIONS)(function)
+
+
 def users_compilable(function: F) -> F:
-    """It may make arrays. No loop over it is cached, since users' code can rest on any file."""
+    """Does the same for users' code. No loop over it is cached, since it can rest on any file."""
     _UNCACHED.add(function)
-    return register_jitable(**_OPTIONS)(function)
+    return compilable_with_arrays(function)
 
 
 def compiled(function: F) -> F:
@@ -65,20 +70,20 @@ def _dispatcher(function: FunctionType, arguments: tuple[Any, ...]) -> Any:
     signature = tuple(numba.typeof(argument) for argument in arguments)
     closed = [cell.cell_contents for cell in function.__closure__ or ()]
     digest = hashlib.sha256(_package_source())
-    digest.update(repr((signature, _processor())).encode())
-    is_cached = _UNCACHED.isdisjoint(closed)
+    digest.update(repr((signature, _cpu_type())).encode())
+    is_cached = _UNCACHED.isdisjoint([function, *closed])
     for part in (function, *closed):
         if isinstance(part, FunctionType):
             digest.update(f"{part.__module__}.{part.__qualname__}".encode())
             is_cached &= part.__module__.startswith(f"{_PACKAGE}.")
         else:
             digest.update(repr(part).encode())
-    twin = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
-    twin.__qualname__ = f"{function.__name__}_{digest.hexdigest()[:16]}"
+    renamed = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    renamed.__qualname__ = f"{function.__name__}_{digest.hexdigest()[:16]}"
     # Without the interpreter's lock, a worker can answer the driver in the middle of a long loop.
     # Users' code around this call has settings of its own.
     with numba_setting("BOUNDSCHECK", None), numba_setting("CACHE_DIR", _CACHE_DIR):
-        dispatcher = numba.njit(nogil=True, **_OPTIONS)(twin)
+        dispatcher = numba.njit(nogil=True, **_OPTIONS)(renamed)
         if is_cached:
             with suppress(RuntimeError):  # neither the installation nor the home can be written
                 dispatcher.enable_caching()
@@ -89,6 +94,7 @@ def _dispatcher(function: FunctionType, arguments: tuple[Any, ...]) -> Any:
 
 @contextmanager
 def numba_setting(name: str, value: object) -> Iterator[None]:
+    """Changes one of Numba's settings for the length of the block."""
     before = getattr(numba.config, name)
     setattr(numba.config, name, value)
     try:
@@ -97,8 +103,8 @@ def numba_setting(name: str, value: object) -> Iterator[None]:
         setattr(numba.config, name, before)
 
 
-def _processor() -> tuple[str, str]:
-    """Machines of several types may share one home folder."""
+def _cpu_type() -> tuple[str, str]:
+    """Returns its name and features. Machines of several types may share one home folder."""
     name = getattr(numba.config, "CPU_NAME", None) or llvmlite.binding.get_host_cpu_name()
     return name, llvmlite.binding.get_host_cpu_features().flatten()
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from seedsweep_workloads.numerics.arrays import Floats
 from seedsweep_workloads.numerics.compiling import compilable, compiled
-from seedsweep_workloads.numerics.lanes import fetch
+from seedsweep_workloads.numerics.simd import fetch
 
 PIECES = 512  # of a tail: 32 halvings, down to the least of the counters' numbers
 PIECE_SHIFT = 48  # leaves a float64's exponent, and four bits more

@@ -10,7 +10,7 @@ import numpy as np
 from seedsweep.interface import Policy, stream
 from seedsweep_workloads.numerics.compiling import compiled
 
-Generator = np.random.BitGenerator | random.Random
+AnyGenerator = np.random.BitGenerator | random.Random
 
 ADVICE = (
     "Draw from `rng` or from the global generators, and use no clock, no object's id, no "
@@ -61,7 +61,7 @@ def seed_compiled_code(number: int) -> None:
     np.random.seed(number)  # noqa: NPY002
 
 
-def reseed(generator: Generator, number: int, place: int) -> None:
+def reseed(generator: AnyGenerator, number: int, place: int) -> None:
     """For one of the generators that a user's module or class holds."""
     if isinstance(generator, random.Random):
         generator.seed(f"{number}/{place}")

@@ -1,47 +1,71 @@
-"""What every online policy must do, the built-in ones and users' own alike."""
+"""What every online policy must do, built in or not, for `seedsweep check`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 import numpy as np
 
 from seedsweep.interface import PREPARATION, stream
+from seedsweep_workloads.numerics.arrays import Integers
 from seedsweep_workloads.numerics.seeding import ADVICE
-from seedsweep_workloads.numerics.variables import Values
-from seedsweep_workloads.online.drivers import NO_PROBABILITY, Choices, driver
-from seedsweep_workloads.online.policy import OnlinePolicy, Problem
-from seedsweep_workloads.online.rows import rows_at
+from seedsweep_workloads.numerics.variables import Number
+from seedsweep_workloads.online.features import Expansion
+from seedsweep_workloads.online.policy import OnlinePolicy
+from seedsweep_workloads.online.replicas import PolicySetup, play_replicas
+from seedsweep_workloads.online.rows import Row, columns_of, rows_at
+from seedsweep_workloads.online.worlds.one_step import Draws, OneStepEnvironment
 
 _ROUNDS = 300
-_USUAL = Problem(arms=4, dim=5, rounds=_ROUNDS)
 
 
 def clauses(policy: OnlinePolicy) -> Iterator[tuple[str, Callable[[], object]]]:
-    def play(problem: Problem, seed: int = 0, spread: float = 1, paid: float = 1) -> Choices:
-        rng = stream(PREPARATION, "contract", seed)
-        contexts = spread * rng.standard_normal((_ROUNDS, problem.dim))
-        contexts[:, 0] = 1
-        signal = contexts @ rng.standard_normal((problem.dim, problem.arms))
-        rewards = paid * (signal > rng.logistic(size=signal.shape))
-        choices = Choices.blank(1, _ROUNDS)
-        names = ["intercept", *(f"x{number}" for number in range(1, problem.dim))]
-        columns = {name: Values(contexts[:, place]) for place, name in enumerate(names) if place}
-        rows = list(rows_at(columns, np.arange(_ROUNDS))) if policy.wants_rows else ()
-        started = driver(policy, problem._replace(columns=names), [seed])
-        started.play(0, [contexts], [rewards * 1.0], choices, rows)
-        if np.any((choices.probabilities <= 0) | (choices.probabilities > 1 + 1e-9)):
-            raise ValueError(NO_PROBABILITY)
-        return choices
+    """Yields each thing that must be true of the policy, with a test that raises if it isn't."""
+    usual, late = _MadeUpWorld(), _MadeUpWorld()
+    late.delay, late.update_every = 7, 5
 
     def repeats_itself() -> None:
-        first, _, again = play(_USUAL), play(_USUAL, seed=1), play(_USUAL)
-        if len(differ := np.flatnonzero(first.arms != again.arms)):
-            raise ValueError(f"two runs of one seed part ways in round {differ[0] + 1}. {ADVICE}")
+        first = _play(policy, usual)
+        _play(policy, usual, seed=1)
+        differences = np.flatnonzero(first != _play(policy, usual))
+        if len(differences):
+            raise ValueError(
+                f"two runs of one seed part ways in round {differences[0] + 1}. {ADVICE}"
+            )
 
-    yield "chooses arms that exist", lambda: play(_USUAL)
+    yield "chooses arms that exist", partial(_play, policy, usual)
     yield "repeats itself under one seed, whatever ran before", repeats_itself
-    yield "copes with two arms and no context", lambda: play(Problem(2, 1, _ROUNDS))
-    yield "copes with constant contexts and no reward", lambda: play(_USUAL, spread=0, paid=0)
+    yield "copes with two arms and no context", partial(_play, policy, _MadeUpWorld(arms=2, dim=1))
     yield (
-        "copes with late feedback in batches",
-        lambda: play(_USUAL._replace(delay=7, update_every=5)),
+        "copes with constant contexts and no reward",
+        partial(_play, policy, _MadeUpWorld(is_flat=True)),
     )
+    yield "copes with late feedback in batches", partial(_play, policy, late)
+
+
+def _play(policy: OnlinePolicy, world: OneStepEnvironment, seed: int = 0) -> Integers:
+    expansion = Expansion(world.variables, "raw")
+    problem = world.problem(expansion.width, _ROUNDS)._replace(columns=expansion.names)
+    setup = PolicySetup(policy, problem, expansion)
+    ((_, trajectory),) = play_replicas(world, [setup], seed, _ROUNDS)
+    return trajectory.arms
+
+
+class _MadeUpWorld(OneStepEnvironment):
+    """Normal contexts and logistic clicks. If it `is_flat`, all of them are zero."""
+
+    def __init__(self, arms: int = 4, dim: int = 5, is_flat: bool = False) -> None:
+        self.arms = [str(arm) for arm in range(arms)]
+        self.variables = [Number(f"x{column}") for column in range(1, dim)]
+        self._is_flat = is_flat
+
+    def draws_with_rows(self, seed: int, rounds: int) -> Iterator[tuple[Draws, Iterable[Row]]]:
+        rng = stream(PREPARATION, "contract", seed)
+        raw = rng.standard_normal((rounds, 1 + len(self.variables)))
+        raw[:, 0] = 1
+        logits = raw @ rng.standard_normal((raw.shape[1], len(self.arms)))
+        rewards = (logits > rng.logistic(size=logits.shape)).astype(np.float64)
+        if self._is_flat:
+            raw[:, 1:], rewards[:] = 0, 0
+        values = {each.name: raw[:, column] for column, each in enumerate(self.variables, 1)}
+        rows = rows_at(columns_of(self.variables, values), np.arange(rounds))
+        yield Draws(raw, rewards, rewards), rows

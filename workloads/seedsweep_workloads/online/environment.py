@@ -1,85 +1,76 @@
-"""What every online world provides."""
+"""What every online world provides: its arms, its variables, and its rounds in blocks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 
+from seedsweep.interface import RowGenerator
 from seedsweep_workloads.numerics.variables import Variable
 from seedsweep_workloads.online.features import Expansion
-from seedsweep_workloads.online.policy import OnlinePolicy, Problem
-from seedsweep_workloads.online.rewards import RewardRange
+from seedsweep_workloads.online.metrics.base import MetricSet
+from seedsweep_workloads.online.policy import Problem
+from seedsweep_workloads.online.protocol import Dynamics, Trajectory
+from seedsweep_workloads.online.reward_range import RewardRange
 from seedsweep_workloads.readers.used_files import UsedFiles
 
 BLOCK = 4096
 """Rounds in a block. Random streams are keyed by block, so changing this changes results."""
 
 
-class Entrant(NamedTuple):
-    """A cell, as a world sees it."""
+class Block(ABC):
+    """Up to `BLOCK` rounds of a world under one seed, ready to be played."""
 
-    policy: OnlinePolicy
-    problem: Problem
-    expansion: Expansion
+    rounds: int
 
+    @abstractmethod
+    def dynamics(self, expansion: Expansion, with_rows: bool) -> Dynamics:
+        """Returns its rounds as a policy with that feature set meets them."""
 
-class Card(Protocol):
-    """One replica's record. Each method gives the columns of one table."""
+    def running(self) -> AbstractContextManager[None]:
+        """Returns the context in which it must be played."""
+        return nullcontext()
 
-    latest_rounds: int
-
-    def steps(self) -> dict[str, Any]:
-        """Every decision of the latest block."""
-
-    def curve(self) -> dict[str, Any]: ...
-
-    def metrics(self) -> dict[str, Any]: ...
-
-
-Played = Iterator[tuple[int, Sequence[Card]]]
-"""After each block that an entrant has played: its index, and a card for each seed."""
-
-
-class GpuPath(NamedTuple):
-    """How a cell runs on a GPU. Its code is named by import path, as it needs PyTorch."""
-
-    play: str
-    others: Sequence[str] = ()  # what that function finds by name
-    copies: bool = False  # whether the world's rounds are drawn by the host
-    room: float = 1.0  # the memory that a block takes there, over what it takes on a processor
+    def scored(self, trajectory: Trajectory) -> Trajectory:
+        """Adds what only the world knows of the rounds that were played, such as their regrets."""
+        return trajectory
 
 
 class Environment(ABC):
+    """A world that has read its inputs. It is built once for a study, and serves every seed."""
+
     arms: Sequence[str]
     variables: Sequence[Variable]
-    seconds: float  # the rough cost of generating a round
-    step_bytes: float  # the rough size of a round in the step log
-    seed_bytes = 0  # the memory that it holds for each seed, besides a block
-    stacks = True  # whether several replicas can step together
-    own_files = UsedFiles()  # those that a user's world reads by itself
-    has_episodes = False
     reward_range = RewardRange()
+    has_episodes = False
+    is_drawn_ahead = False  # then no choice changes a block, and many cells can play the same one
+    runs_users_code = False
+    used_files = UsedFiles()  # those that the user's code reads by itself
 
-    def problem(self, dim: int, rounds: int) -> Problem:
-        return Problem(len(self.arms), dim, rounds, has_episodes=self.has_episodes)
-
-    def gpu_path(self, policy: OnlinePolicy, problem: Problem) -> GpuPath | None:
-        return None
-
-    def check(self, seeds: range) -> None:  # noqa: B027 (most worlds suit every seed)
-        """As `Experiment.check`."""
+    # Rough costs
+    seconds: float  # of generating a round
+    step_bytes: float  # of a round in the step log
+    seed_bytes = 0  # of memory for each seed, besides a block
 
     @abstractmethod
-    def play(self, entrants: Sequence[Entrant], seeds: range, rounds: int) -> Played: ...
+    def blocks(self, seed: int, rounds: int, with_rows: bool) -> Generator[Block, None, None]:
+        """Yields blocks of the sizes in `block_sizes`. Each is played before the next is made."""
+
+    @abstractmethod
+    def metric_sets(self, seeds: range, rounds: int) -> Sequence[MetricSet]:
+        """Returns what the recorder measures here. They give the workload's metrics."""
+
+    def problem(self, dim: int, rounds: int) -> Problem:
+        """Returns what a policy is told of it."""
+        return Problem(len(self.arms), dim, rounds, has_episodes=self.has_episodes)
+
+    def check(self, seeds: range) -> None:  # noqa: B027 (most worlds suit every seed)
+        """Raises a UserError if it can't be run on those seeds."""
+
+    def row_generator(self, rounds: int) -> RowGenerator | None:
+        """Returns its rounds as a table for `seedsweep generate`, if it draws them itself."""
+        return None
 
 
 def block_sizes(rounds: int) -> Iterator[int]:
+    """Yields the number of rounds in each block."""
     return (min(BLOCK, rounds - start) for start in range(0, rounds, BLOCK))
-
-
-def error_of(play: Callable[..., None], *arguments: object) -> Exception | None:
-    """A policy's error waits until the rounds before it are logged, for `seedsweep replay`."""
-    try:
-        play(*arguments)
-    except Exception as error:
-        return error
-    return None

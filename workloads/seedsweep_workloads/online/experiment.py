@@ -1,12 +1,9 @@
-"""Running online cells."""
+"""Running online cells: which of them share a world's blocks, and what they cost."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pkgutil import resolve_name
-from typing import Any
-
-import pyarrow as pa
 
 from seedsweep.interface import (
     PREPARATION,
@@ -14,147 +11,162 @@ from seedsweep.interface import (
     Cell,
     Estimate,
     Experiment,
+    Metric,
     Progress,
     RowGenerator,
     Rows,
 )
-from seedsweep_workloads.online.environment import BLOCK, Entrant, Environment, GpuPath
+from seedsweep_workloads.online.environment import BLOCK, Environment
 from seedsweep_workloads.online.features import Expansion
-from seedsweep_workloads.online.policy import OnlinePolicy, Trial
-from seedsweep_workloads.online.scorecard import CURVE_POINTS
-from seedsweep_workloads.online.synthesis import Rounds, SyntheticEnvironment
+from seedsweep_workloads.online.metrics.base import MetricSet
+from seedsweep_workloads.online.metrics.windows import CURVE_POINTS
+from seedsweep_workloads.online.policy import OnlinePolicy, Problem
+from seedsweep_workloads.online.recorder import Recorder
+from seedsweep_workloads.online.replicas import PolicySetup, play_replicas
 
-_STACK_MEMORY = 400e6
-_TRIAL_SECONDS, _CHECKED_ROUNDS = 0.3, 300
+_CHECKED_ROUNDS = 300
+# Short replicas are recorded together, so that they share the cost of making their rows.
+_BATCH_SECONDS, _LARGEST_BATCH = 0.1, 256
 
 
 @dataclass
 class OnlineExperiment(Experiment):
+    """An online world, ready for any policy and any of the study's feature sets."""
+
     environments: Mapping[str, Environment]  # by feature set; usually all the same one
     expansions: Mapping[str, Expansion]
     rounds: int
+    metrics: Sequence[Metric]
     about: About
 
     memory_advice = "Use fewer features or a smaller model."
 
     def __post_init__(self) -> None:
-        self.features, self.facts = list(self.expansions), {"rounds": self.rounds}
-        self._trials: dict[tuple[str, type, str], Trial] = {}  # by features and policy
-        self._tried: dict[tuple[str, str, str], Trial] = {}  # the same, by cell
+        self.features = list(self.expansions)
+        self.facts = {"rounds": self.rounds}
+        self._timed: set[tuple[str, str]] = set()  # the feature sets and classes that had a trial
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_trials": {}}  # users' classes can't be pickled by name
+    def run(self, cells: Sequence[Cell], seeds: range) -> Iterator[Rows | Progress]:
+        all_rounds = len(cells) * len(seeds) * self.rounds
+        for group in self._groups(cells):
+            size = self._batch_size(group)
+            for start in range(0, len(seeds), size):
+                yield from self._run_batch(group, seeds[start : start + size], all_rounds)
+            self.require_unchanged_files(group[0])
 
-    def inputs(self, cell: Cell) -> dict[str, str]:
-        policy, problem, _ = self._entrant(cell)
-        if not policy.is_users:
-            return policy.inputs()
-        if (key := (cell.features, type(policy), repr(policy))) not in self._trials:
-            is_first = all(key[:2] != other[:2] for other in self._trials)  # of its grid
-            seconds = _TRIAL_SECONDS if is_first else 0
-            self._trials[key] = policy.try_out(partial(self._rehearse, cell), problem, seconds)
-        self._tried[cell.key] = self._trials[key]
-        return policy.inputs() | dict(self._trials[key].files.digests)
+    def _run_batch(
+        self, cells: Sequence[Cell], seeds: range, all_rounds: int
+    ) -> Iterator[Rows | Progress]:
+        environment = self.environments[cells[0].features]
+        setups = [self.setup(cell) for cell in cells]
+        recorders = [
+            self.recorder(cell, seeds, environment.metric_sets(seeds, self.rounds))
+            for cell in cells
+        ]
+        for seed in seeds:
+            for number, trajectory in play_replicas(environment, setups, seed, self.rounds):
+                yield from recorders[number].record(seed, trajectory)
+                yield Progress(len(trajectory.arms) / all_rounds)
+        for recorder in recorders:
+            yield from recorder.results()
 
-    def contract(self, cell: Cell) -> Iterator[tuple[str, Callable[[], object]]]:
-        policy = self._entrant(cell).policy
-        yield "chooses arms that exist", partial(self._rehearse, cell, policy, _CHECKED_ROUNDS)
-        yield "repeats itself under one seed, whatever ran before", partial(self.inputs, cell)
+    def _groups(self, cells: Sequence[Cell]) -> Iterable[list[Cell]]:
+        """Groups the cells that can play the same blocks, which are then drawn only once."""
+        groups: dict[Environment | Cell, list[Cell]] = defaultdict(list)
+        for cell in sorted(cells, key=lambda cell: cell.features):  # each is then expanded once
+            environment = self.environments[cell.features]
+            # Two of a user's policies could share the state of a module, and so take turns.
+            if environment.is_drawn_ahead and not _policy(cell).is_users_class:
+                groups[environment].append(cell)
+            else:
+                groups[cell].append(cell)
+        return groups.values()
+
+    def _batch_size(self, cells: Sequence[Cell]) -> int:
+        is_ours = all(_policy(cell).is_built_in for cell in cells)
+        if not is_ours or self.environments[cells[0].features].runs_users_code:
+            return 1  # the engine names a replica that hangs by counting those that have finished
+        seconds = sum(self.estimate(cell).seconds for cell in cells)
+        return max(1, min(_LARGEST_BATCH, int(_BATCH_SECONDS / seconds)))
+
+    def setup(self, cell: Cell) -> PolicySetup:
+        """Returns the cell's policy, with its problem and its feature set."""
+        policy = _policy(cell)
+        environment, expansion = self.environments[cell.features], self.expansions[cell.features]
+        problem = environment.problem(expansion.width, self.rounds)
+        if policy.is_users_class:  # it gets rewards in the user's units
+            return PolicySetup(policy, problem._replace(columns=expansion.names), expansion)
+        # A policy that needs 0 to 1 looks no further than a round, so a shift can't mislead it.
+        may_shift = policy.needs_unit_rewards or not problem.has_episodes
+        scale = environment.reward_range.scale(may_shift)
+        return PolicySetup(policy, problem._replace(reward_scale=scale), expansion)
+
+    def recorder(self, cell: Cell, seeds: range, metric_sets: Sequence[MetricSet]) -> Recorder:
+        """Returns a recorder for those of the cell's replicas."""
+        arms = self.environments[cell.features].arms
+        return Recorder(cell, seeds, arms, self.metrics, metric_sets)
+
+    def require_unchanged_files(self, cell: Cell) -> None:
+        """Raises if a file that the user's code reads has been edited during the run."""
+        self.environments[cell.features].used_files.require_unchanged()
+        _policy(cell).trial(cell).files.require_unchanged()
+
+    def estimate(self, cell: Cell) -> Estimate:
+        environment = self.environments[cell.features]
+        policy, problem, _ = self.setup(cell)
+        cost = policy.cost(problem)
+
+        # The constants are as measured on the shipped worlds.
+        round_seconds = cost.seconds + environment.seconds + 1e-9 * problem.dim
+        round_seconds = max(round_seconds, policy.trial(cell).seconds)
+        disk = 40.0 + 10 * min(self.rounds, CURVE_POINTS)
+        if cell.logs_steps:
+            round_seconds += 2e-7
+            disk += self.rounds * environment.step_bytes
+        queue = 8 * (problem.delay + problem.update_every) * (problem.dim + 3)
+        memory = cost.memory + self.block_bytes(problem) + environment.seed_bytes + queue
+        seconds = 8e-4 + self.rounds * round_seconds
+        return Estimate(seconds, memory, disk, alone=policy.is_users_class)
+
+    def block_bytes(self, problem: Problem) -> int:
+        """Returns the memory of a block's contexts, rewards and truth, while the next is made."""
+        return 3 * 8 * min(self.rounds, BLOCK) * (problem.dim + 2 * problem.arms)
 
     def check(self, seeds: range) -> None:
         self.environments[self.features[0]].check(seeds)
 
-    def row_generators(self) -> dict[str, RowGenerator]:
-        found: dict[str, RowGenerator] = {}
-        for features in self.features[: 1 if self.about.comparable_features else None]:
-            if not isinstance(environment := self.environments[features], SyntheticEnvironment):
-                return super().row_generators()
-            found[features] = Rounds(environment, self.rounds)
-        return found
+    def inputs(self, cell: Cell) -> dict[str, str]:
+        policy, problem, _ = self.setup(cell)
+        if policy.is_users_class:
+            family = cell.features, type(policy).__qualname__
+            is_timed = family not in self._timed  # one point of a grid is enough
+            self._timed.add(family)
+            policy.try_out(cell, problem, partial(self._rehearse, cell), is_timed)
+        return policy.inputs() | dict(policy.trial(cell).files.digests)
 
-    def gpu_modules(self, cell: Cell) -> Sequence[str]:
-        path = self._gpu_path(cell)
-        return [each.partition(":")[0] for each in (path.play, *path.others)] if path else []
-
-    def estimate(self, cell: Cell) -> Estimate:
-        environment, (policy, problem, _) = self.environments[cell.features], self._entrant(cell)
-        cost = policy.cost(problem)
-
-        # The constants are as measured on the shipped worlds.
-        step_seconds = cost.seconds + environment.seconds + 1e-9 * problem.dim
-        step_seconds = max(step_seconds, self._tried.get(cell.key, Trial()).seconds)
-        seconds = 8e-4 + self.rounds * (step_seconds + 2e-7 * cell.logs_steps)
-        disk = 40.0 + 10 * min(self.rounds, CURVE_POINTS)
-        disk += cell.logs_steps * self.rounds * environment.step_bytes
-        # A block's raw and expanded contexts, rewards and truth, and a copy while the next is made.
-        block = 3 * 8 * min(self.rounds, BLOCK) * (problem.dim + 2 * problem.arms)
-        memory = cost.memory + block + environment.seed_bytes
-        memory += 8 * (problem.delay + problem.update_every) * (problem.dim + 3)
-        if cell.device != "cpu" and (path := self._gpu_path(cell)):
-            host = 5e5 + environment.seed_bytes + block * path.copies
-            stack = resolve_name("seedsweep_workloads.gpu.hardware:gpu")().stack_size(
-                cost.memory + path.room * block, host
-            )
-            # The GPU's part of this is rough: it can be three times too long on an H100.
-            seconds = 3e-4 + self.rounds * (cost.seconds / 100 + environment.seconds * path.copies)
-            return Estimate(seconds, host, disk, stack, alone=True)
-        stack = max(1, min(policy.stack if environment.stacks else 1, int(_STACK_MEMORY // memory)))
-        return Estimate(seconds, memory, disk, stack, alone=policy.is_users)
-
-    def run(self, cells: Sequence[Cell], seeds: range) -> Iterator[Rows | Progress]:
-        sharing: dict[tuple[Environment, Cell | None], list[Cell]] = {}
-        for cell in cells:
-            apart = (
-                cell if self._entrant(cell).policy.is_users else None
-            )  # it may share its modules
-            sharing.setdefault((self.environments[cell.features], apart), []).append(cell)
-        total = len(cells) * len(seeds) * self.rounds
-        for (environment, _), group in sharing.items():
-            stack = min(self.estimate(cell).stack for cell in group)
-            for start in range(0, len(seeds), stack):
-                yield from self._play(environment, group, seeds[start : start + stack], total)
-            environment.own_files.require_unchanged()
-            self._tried.get(group[0].key, Trial()).files.require_unchanged()
+    def contract(self, cell: Cell) -> Iterator[tuple[str, Callable[[], object]]]:
+        yield (
+            "chooses arms that exist",
+            partial(self._rehearse, cell, _policy(cell), _CHECKED_ROUNDS),
+        )
+        yield "repeats itself under one seed, whatever ran before", partial(self.inputs, cell)
 
     def _rehearse(self, cell: Cell, policy: OnlinePolicy, rounds: int) -> None:
-        entrant, seeds = self._entrant(cell)._replace(policy=policy), range(PREPARATION, 0)
-        for _ in self.environments[cell.features].play([entrant], seeds, min(rounds, self.rounds)):
+        environment, setup = self.environments[cell.features], self.setup(cell)
+        setups = [setup._replace(policy=policy)]
+        for _ in play_replicas(environment, setups, PREPARATION, min(rounds, self.rounds)):
             pass
 
-    def _play(
-        self, environment: Environment, cells: Sequence[Cell], seeds: range, total: int
-    ) -> Iterator[Rows | Progress]:
-        cards, entrants = {}, [*map(self._entrant, cells)]
-        if cells[0].device != "cpu" and (path := self._gpu_path(cells[0])):
-            (cell,), play = cells, resolve_name(path.play)
-            stack = self.estimate(cell).stack
-            blocks = play(environment, *entrants, seeds, self.rounds, stack, cell.logs_steps)
-        else:
-            blocks = environment.play(entrants, seeds, self.rounds)
-        for place, played in blocks:
-            cell = cells[place]
-            cards[cell] = played
-            if cell.logs_steps:
-                for seed, card in zip(seeds, played, strict=True):
-                    if card.latest_rounds:
-                        yield Rows("steps", cell, seed, pa.record_batch(card.steps()))
-            yield Progress(len(seeds) * played[-1].latest_rounds / total)
-        for cell, played in cards.items():
-            for seed, card in zip(seeds, played, strict=True):
-                yield Rows("curves", cell, seed, pa.record_batch(card.curve()))
-                yield Rows.of_replica(cell, seed, card.metrics())
+    def row_generators(self) -> dict[str, RowGenerator]:
+        feature_sets = self.features[:1] if self.about.comparable_features else self.features
+        generators = {}
+        for name in feature_sets:
+            if not (generator := self.environments[name].row_generator(self.rounds)):
+                return super().row_generators()
+            generators[name] = generator
+        return generators
 
-    def _gpu_path(self, cell: Cell) -> GpuPath | None:
-        policy, problem, _ = self._entrant(cell)
-        return self.environments[cell.features].gpu_path(policy, problem)
 
-    def _entrant(self, cell: Cell) -> Entrant:
-        policy = cell.parameters
-        assert isinstance(policy, OnlinePolicy)
-        environment, expansion = self.environments[cell.features], self.expansions[cell.features]
-        problem = environment.problem(expansion.width, self.rounds)
-        if policy.is_users:  # it gets rewards in the user's units
-            return Entrant(policy, problem._replace(columns=expansion.names), expansion)
-        # A policy that needs shares looks no further than a round, so a shift can't mislead it.
-        scale = environment.reward_range.scale(policy.needs_shares or not problem.has_episodes)
-        return Entrant(policy, problem._replace(reward_scale=scale), expansion)
+def _policy(cell: Cell) -> OnlinePolicy:
+    assert isinstance(cell.parameters, OnlinePolicy)
+    return cell.parameters

@@ -1,138 +1,86 @@
-"""What an online policy provides: a way to choose and, as a separate step, a way to learn.
-
-It is told the reward of the arm that it chose, and nothing of the others.
-"""
+"""The base class of online policies, and what they are told of a study."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple
 
-import numpy as np
-
-from seedsweep.interface import Policy
-from seedsweep_workloads.numerics.arrays import Booleans, Floats, Integers, frozen
+from seedsweep.interface import Cell, Policy
 from seedsweep_workloads.numerics.seeding import seeded_unless_built_in
-from seedsweep_workloads.online.rewards import RewardScale
-from seedsweep_workloads.online.rows import Row
+from seedsweep_workloads.online.protocol import Agent
+from seedsweep_workloads.online.reward_range import RewardScale
 from seedsweep_workloads.readers.used_files import UsedFiles
 
 
 class Problem(NamedTuple):
+    """What a policy knows of a cell before its first round."""
+
     arms: int
-    dim: int  # columns of a context
-    rounds: int
+    dim: int  # columns of a context. The first is the intercept
+    rounds: int  # how many rewards it will learn from. Under replay, their expected number
     delay: int = 0  # rounds that pass before a reward is known
     update_every: int = 1  # rounds between the times at which known rewards are learnt
-    most_rewards: int | None = None  # a bound on how many it learns, if `rounds` is only their mean
+    max_rewards: int | None = None  # under replay, a bound on their number
     has_episodes: bool = False
-    columns: Sequence[str] = ()  # their names
-    reward_scale: RewardScale = RewardScale()  # the loops apply it before the policy learns
+    columns: Sequence[str] = ()  # the context's names, for a user's class
+    reward_scale: RewardScale = RewardScale()  # the loop applies it before the policy learns
+
+    @property
+    def is_delayed(self) -> bool:
+        """Whether any feedback is held back."""
+        return self.delay > 0 or self.update_every > 1
 
 
 class Cost(NamedTuple):
-    """Rough figures for one replica."""
+    """Rough figures for one replica. They size shards and workers, and never change a result."""
 
-    seconds: float  # a round
+    seconds: float  # for one round
     memory: float  # bytes of state
 
 
 class Trial(NamedTuple):
-    """What a short run of a user's policy has shown."""
+    """What a short run of a user's class has shown."""
 
-    seconds: float = 0.0  # a round
+    seconds: float = 0.0  # for one round
     files: UsedFiles = UsedFiles()
 
 
+Rehearse = Callable[["OnlinePolicy", int], None]
+"""Plays a policy for so many rounds of a cell's world, and keeps nothing."""
+
+
 class OnlinePolicy(Policy):
+    """A policy's settings, as fields, and the way to start a replica of it."""
+
     group = "seedsweep.online_policies"
-    stack: ClassVar[int] = 1  # the most replicas that step together
-    is_users: ClassVar[bool] = False  # then its cost is a guess, and it shares no shard
-    needs_shares: ClassVar[bool] = False  # rewards from 0 to 1, even in a world with episodes
-    gpu_walks: ClassVar[str | None] = None  # the import path of its `play` for a `Process` on a GPU
+    needs_unit_rewards: ClassVar[bool] = False  # from 0 to 1, even in a world with episodes
+    is_users_class: ClassVar[bool] = False  # then it gets rewards unscaled, and a trial
 
     def model_post_init(self, _: Any) -> None:
         self.refuse_uncalled("start", "choose", "learn")
 
     @abstractmethod
-    def cost(self, problem: Problem) -> Cost: ...
+    def cost(self, problem: Problem) -> Cost:
+        """Estimates a replica's time and memory."""
 
-    def try_out(
-        self, play: Callable[["OnlinePolicy", int], None], problem: Problem, seconds: float
-    ) -> Trial:
-        """If it `is_users`. `play` runs a policy for some rounds. With no `seconds`, be brief.
+    @abstractmethod
+    def start(self, problem: Problem, seed: int) -> Agent:
+        """Returns a replica that has learnt nothing yet."""
 
-        Raises a UserError if it doesn't repeat itself.
-        """
-        return Trial()
+    # The rest is for the adapter of users' classes. A built-in policy overrides none of it.
 
     @property
     def wants_rows(self) -> bool:
-        """If so, it starts `RowAgents`."""
+        """Whether its observations must have a `row`."""
         return False
 
-    def gpu_player(self, problem: Problem) -> str | None:
-        """The import path of its `Player` for a GPU, if it has one for this problem."""
-        return None
-
-    def surroundings(self, seed: int, block: int) -> AbstractContextManager[None]:
-        """Entered around its turn at each block."""
+    def running(self, seed: int, block: int) -> AbstractContextManager[None]:
+        """Returns the context in which it plays a block, with the global generators seeded."""
         return seeded_unless_built_in(self, seed, block)
 
+    def try_out(self, cell: Cell, problem: Problem, rehearse: Rehearse, is_timed: bool) -> None:
+        """Runs it briefly before the study, and raises a UserError if it doesn't repeat itself."""
 
-class Kernel(NamedTuple):
-    """One replica of a compiled policy. Both functions are `@compilable`."""
-
-    state: Any  # a NamedTuple of numbers and arrays
-    choose: Callable[[Any, Floats, np.random.Generator], tuple[int, float]]  # → arm, probability
-    learn: Callable[[Any, Floats, int, float, float], None]  # context, arm, reward, probability
-
-
-class CompiledPolicy(OnlinePolicy):
-    """Runs one replica at a time, inside a compiled loop over the rounds."""
-
-    @property
-    def looks_ahead(self) -> bool:
-        """If so, in episodes `learn` also takes `next_context`, `terminal` and `truncated`."""
-        return False
-
-    @abstractmethod
-    def start(self, problem: Problem, seed: int) -> Kernel: ...
-
-
-class Transition(NamedTuple):
-    """One step of every replica in a stack."""
-
-    context: Floats  # [replicas, dim]
-    arm: Integers
-    reward: Floats
-    probability: Floats  # that the arm had
-    next_context: Floats  # what the step led to, never the first context of a new episode
-    terminal: Booleans  # nothing follows; False where an episode only ran out of time
-    truncated: Booleans = frozen(np.zeros(1, bool))  # the episode ran out of time
-    row: Row | None = None  # for a policy that wants rows
-
-
-class Agents(Protocol):
-    """Several replicas of a policy, each with its own streams, that step together."""
-
-    def choose(self, contexts: Floats) -> tuple[Integers, Floats]:
-        """[replicas, dim] → each replica's arm, and the probability that it had."""
-
-    def learn(self, transition: Transition) -> None: ...
-
-
-class RowAgents(Agents, Protocol):
-    """One replica."""
-
-    def show(self, row: Row) -> None:
-        """Before each choice."""
-
-
-class StackedPolicy(OnlinePolicy):
-    """Runs many replicas at once, so that they share the interpreter's cost for a round."""
-
-    stack = 16  # more are no faster
-
-    @abstractmethod
-    def start(self, problem: Problem, seeds: Sequence[int]) -> Agents: ...
+    def trial(self, cell: Cell) -> Trial:
+        """Returns what `try_out` found for the cell."""
+        return Trial()

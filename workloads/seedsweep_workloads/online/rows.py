@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seedsweep_workloads.numerics.arrays import Integers
+from seedsweep_workloads.numerics.compiling import compilable
 from seedsweep_workloads.numerics.variables import Category, Values, Variable
 
 Row = dict[str, float | str]
@@ -15,7 +16,7 @@ Row = dict[str, float | str]
 def columns_of(
     variables: Sequence[Variable], cells: Mapping[str, NDArray[Any]]
 ) -> dict[str, Values]:
-    """From what `encode` takes."""
+    """Pairs each variable's cells, as `encode` takes them, with the names of its levels."""
     return {
         each.name: Values(cells[each.name], each.levels if isinstance(each, Category) else ())
         for each in variables
@@ -23,7 +24,7 @@ def columns_of(
 
 
 def rows_at(columns: Mapping[str, Values], places: Integers) -> Iterator[Row]:
-    """It costs nothing until it is iterated."""
+    """Yields the rows at those indices. It costs nothing until it is iterated."""
     lists = [
         [levels[int(code)] for code in cells[places]]
         if levels
@@ -32,3 +33,11 @@ def rows_at(columns: Mapping[str, Values], places: Integers) -> Iterator[Row]:
     ]
     for index in range(len(places)):
         yield {name: values[index] for name, values in zip(columns, lists, strict=True)}
+
+
+@compilable
+def row_at(rows: Sequence[Row | None] | None, index: int) -> Row | None:
+    """Returns that row, or None where no rows are kept, as is always so in compiled code."""
+    if rows is None:
+        return None
+    return rows[index]

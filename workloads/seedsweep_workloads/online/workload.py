@@ -19,21 +19,49 @@ from seedsweep.interface import (
     count,
     listing,
 )
-from seedsweep_workloads.online import matches, returns, scorecard
 from seedsweep_workloads.online.environment import Environment
 from seedsweep_workloads.online.experiment import OnlineExperiment
 from seedsweep_workloads.online.features import Expansion, FeatureSet
-from seedsweep_workloads.online.one_step import OneStepEnvironment, Production
-from seedsweep_workloads.online.rewards import RewardRange
-
-_NEVER = 10**18  # rounds. More would overflow
+from seedsweep_workloads.online.metrics.regret import (
+    ACCURACY,
+    ACCURACY_CURVE,
+    FINAL_ACCURACY,
+    REGRET,
+    REGRET_CURVE,
+)
+from seedsweep_workloads.online.metrics.replay import (
+    FINAL_MATCHED_REWARD,
+    MATCHED,
+    MATCHED_REWARD,
+    MATCHED_REWARD_CURVE,
+)
+from seedsweep_workloads.online.metrics.returns import (
+    EPISODE_LENGTH,
+    FINAL_RETURN,
+    RETURN,
+    RETURN_CURVE,
+)
+from seedsweep_workloads.online.metrics.rewards import FINAL_REWARD, REWARD
+from seedsweep_workloads.online.policy import OnlinePolicy
+from seedsweep_workloads.online.reward_range import RewardRange
 
 
 class Online(Workload):
-    policy_group = "seedsweep.online_policies"
+    """Policies that learn round by round, in a one-step world that knows its best arms."""
 
-    rounds: Whole | None = Field(default=None, ge=1, le=10**12)
-    features: Several[FeatureSet] = Field(default=["raw"], min_length=1)
+    policy_group = OnlinePolicy.group
+
+    rounds: Whole | None = Field(
+        default=None,
+        ge=1,
+        le=10**12,
+        description="The rounds of each replica. A table or a log has its own number by default.",
+    )
+    features: Several[FeatureSet] = Field(
+        default=["raw"],
+        min_length=1,
+        description="The feature sets to compare: raw, interactions, polynomial.",
+    )
 
     @field_validator("features")
     @classmethod
@@ -45,23 +73,17 @@ class Online(Workload):
 
     @property
     def metrics(self) -> Sequence[Metric]:
-        return scorecard.METRICS
+        return [ACCURACY, REGRET, REWARD, FINAL_ACCURACY, FINAL_REWARD]
 
     @property
     def curves(self) -> Sequence[Curve]:
-        return scorecard.CURVES
+        return [ACCURACY_CURVE, REGRET_CURVE]
 
     def prepare(self, world: World) -> OnlineExperiment:
         assert isinstance(world, OnlineWorld)
         environments, rounds, about = world.build(self.features, self.rounds)
         for environment in environments.values():
-            if world.reward_range:
-                low, high = world.reward_range
-                environment.reward_range = RewardRange(low, high, "as the study says")
-            if isinstance(world, LateWorld) and isinstance(environment, OneStepEnvironment):
-                environment.production = world.production
-                if world.production.is_gradual:
-                    about.references.clear()  # they are of a world with one set of preferences
+            world.apply_settings(environment, about)
         expansions: dict[str, Expansion] = {
             name: Expansion(environments[name].variables, name) for name in self.features
         }
@@ -78,10 +100,10 @@ class Online(Workload):
             "arms": list(first.arms),
             "variables": [asdict(variable) for variable in first.variables],
             "feature_columns": widths,
-            "reward_range": list(first.reward_range[:2]),
+            "reward_range": [first.reward_range.low, first.reward_range.high],
         }
         by_name: dict[str, Environment] = {name: environments[name] for name in self.features}
-        return OnlineExperiment(by_name, expansions, rounds, about)
+        return OnlineExperiment(by_name, expansions, rounds, self.metrics, about)
 
 
 class Episodic(Online):
@@ -89,48 +111,55 @@ class Episodic(Online):
 
     @property
     def metrics(self) -> Sequence[Metric]:
-        return [*returns.METRICS, *(replace(metric, headline=False) for metric in super().metrics)]
+        by_round = (replace(metric, headline=False) for metric in super().metrics)
+        return [RETURN, FINAL_RETURN, EPISODE_LENGTH, *by_round]
 
     @property
     def curves(self) -> Sequence[Curve]:
-        return [
-            Curve("Return as it learns", "return", "round", "round", points=25),
-            *super().curves[1:],
-        ]
+        return [RETURN_CURVE, REGRET_CURVE]
 
 
-class Unjudged(Episodic):
-    """The same, where no one knows what the best arm is."""
+class EpisodicWithoutRegret(Online):
+    """For a world with episodes in which no one knows the best arm."""
 
     @property
     def metrics(self) -> Sequence[Metric]:
-        return [metric for metric in super().metrics if metric.name not in returns.NEED_TRUTH]
+        return [RETURN, FINAL_RETURN, EPISODE_LENGTH, REWARD, FINAL_REWARD]
 
     @property
     def curves(self) -> Sequence[Curve]:
-        return super().curves[:1]
+        return [RETURN_CURVE]
 
 
-class Replayed(Online):
+class Replay(Online):
+    """For a log, in which only the events that a policy matches count."""
+
     @property
     def metrics(self) -> Sequence[Metric]:
-        return matches.METRICS
+        return [MATCHED_REWARD, FINAL_MATCHED_REWARD, MATCHED]
 
     @property
     def curves(self) -> Sequence[Curve]:
-        return matches.CURVES
+        return [MATCHED_REWARD_CURVE]
 
 
 class Built(NamedTuple):
+    """What a world makes of its settings, once for a study."""
+
     environments: Mapping[FeatureSet, Environment]
     rounds: int
     about: About
 
 
 class OnlineWorld(World):
+    """The settings of an online world, which build its `Environment`."""
+
     workload: ClassVar[type[Workload]] = Online
 
-    reward_range: list[float] | None = None
+    reward_range: list[float] | None = Field(
+        default=None,
+        description="The rewards that built-in policies take for 0 and 1. Found by default.",
+    )
 
     def model_post_init(self, _: Any) -> None:
         self.refuse_uncalled("build", "draw", "step", "reset")
@@ -146,35 +175,17 @@ class OnlineWorld(World):
     def build(self, feature_sets: Sequence[FeatureSet], rounds: int | None) -> Built:
         """Does whatever is needed once for a study. `rounds` is None if the study has none."""
 
-
-class LateWorld(OnlineWorld):
-    """A one-step world, whose feedback may come late and be learnt in batches."""
-
-    delay: Whole = Field(default=0, ge=0, le=_NEVER)
-    update_every: Whole = Field(default=1, ge=1, le=_NEVER)
-
-    @property
-    def production(self) -> Production:
-        return Production(self.delay, self.update_every)
-
-
-class OneStepWorld(LateWorld):
-    """One that knows every arm's reward, and so can also move them among the arms."""
-
-    switch_every: Whole | None = Field(default=None, ge=1, le=_NEVER)
-    drift_over: Whole | None = Field(default=None, ge=1, le=_NEVER)
-
-    @property
-    def production(self) -> Production:
-        if self.switch_every and self.drift_over:
-            raise UserError(
-                "preferences either switch or drift. Keep one of the two.", "drift_over"
-            )
-        period = self.switch_every or self.drift_over
-        return super().production._replace(period=period, is_gradual=bool(self.drift_over))
+    def apply_settings(self, environment: Environment, about: About) -> None:
+        """Gives a built environment the settings that many worlds share."""
+        if self.reward_range:
+            low, high = self.reward_range
+            environment.reward_range = RewardRange(low, high, "as the study says")
+        if not self.is_built_in:
+            environment.runs_users_code = True
 
 
 def require_rounds(rounds: int | None) -> int:
+    """Returns the study's rounds, for a world that has no number of its own."""
     if rounds is None:
         raise UserError("this world has no end of its own. Add a line such as 'rounds: 10000'.")
     return rounds

@@ -1,30 +1,16 @@
-import itertools
-
 import numpy as np
 import pytest
 import torch
 from scipy import stats
 
 import oracles
-from playing import play, random_problem
-from seedsweep.core.streams import stream
-from seedsweep_workloads.neural.double_dqn import DRAW_BLOCK
+from playing import layers_of, play, random_problem
+from seedsweep_workloads.numerics import counters
+from seedsweep_workloads.numerics.arrays import frozen
+from seedsweep_workloads.online.loop import play_block
 from seedsweep_workloads.online.policies.dqn import DQN
-from seedsweep_workloads.online.policy import Problem, Transition
-
-
-def layers(agents, replica):
-    """One replica's weights and biases, without their padding."""
-    shapes = itertools.pairwise(agents.online.widths)
-    return [
-        (weight[replica, :inputs, :outputs], bias[replica, 0, :outputs])
-        for (weight, bias), (inputs, outputs) in zip(agents.online.layers, shapes, strict=True)
-    ]
-
-
-def draws(seed, purpose, width):
-    for block in itertools.count():
-        yield from stream(seed, purpose, block).random((DRAW_BLOCK, width))
+from seedsweep_workloads.online.policy import Problem
+from seedsweep_workloads.online.protocol import Dynamics, Observation, Outcome, Trajectory
 
 
 def episodes(seed, rounds, dim, arms, ending):
@@ -34,17 +20,27 @@ def episodes(seed, rounds, dim, arms, ending):
     return contexts[:-1], rewards[:-1], contexts[1:], terminal
 
 
-def train(settings, seeds, dim, arms, rounds, ending):
-    agents = settings.start(Problem(arms, dim, rounds), seeds)
-    parts = zip(*(episodes(seed, rounds, dim, arms, ending) for seed in seeds), strict=True)
-    history = []
-    for x, rewards, following, terminal in zip(*(np.stack(p, axis=1) for p in parts), strict=True):
-        arm, probability = agents.choose(x)
-        agents.learn(
-            Transition(x, arm, rewards[np.arange(len(seeds)), arm], None, following, terminal)
+def draws(seed, purpose, width):
+    """A row starts at a whole pair of the counters' numbers."""
+    return iter(
+        counters.uniforms(counters.key(seed, purpose), 0, 999, width + width % 2)[:, :width]
+    )
+
+
+def train(agent, problem, contexts, rewards, next_contexts, terminal):
+    """The compiled policy, in a world that Python steps."""
+
+    def observe(_, t):
+        return Observation(frozen(contexts[t]), None)
+
+    def step(_, t, observation, arm):
+        return Outcome(
+            rewards[t, arm], Observation(frozen(next_contexts[t]), None), terminal[t], False
         )
-        history.append((arm, probability))
-    return agents, history
+
+    world, trajectory = Dynamics(None, observe, step, False), Trajectory.blank(0, problem.rounds)
+    play_block(world, agent, problem, None, np.random.default_rng(0), trajectory)
+    return trajectory
 
 
 @pytest.mark.parametrize(
@@ -58,11 +54,15 @@ def train(settings, seeds, dim, arms, rounds, ending):
         ({"epsilon_start": 0.7, "epsilon": 0.3, "epsilon_decay": 0.5, "batch_size": 4}, 0.5),
     ],
 )
-def test_a_replica_in_a_stack_learns_as_plain_pytorch_does(parameters, ending):
+def test_it_learns_as_plain_pytorch_does(parameters, ending):
     settings, seed, dim, arms, rounds = DQN(**parameters), 11, 6, 3, 160
-    untrained = settings.start(Problem(arms, dim, rounds), [seed])
-    oracle = oracles.DQN(settings, layers(untrained, 0))
-    agents, history = train(settings, [4, seed, 2], dim, arms, rounds, ending)
+    problem = Problem(arms, dim, rounds, has_episodes=ending < 1)
+    untrained, agent = (
+        layers_of(settings.start(problem, seed).state.online),
+        settings.start(problem, seed),
+    )
+    oracle = oracles.DQN(settings, untrained)
+    played = train(agent, problem, *episodes(seed, rounds, dim, arms, ending))
 
     exploration, batches = draws(seed, "exploration", 2), draws(seed, "replay", settings.batch_size)
     schedule = [0, settings.epsilon_decay * rounds], [settings.epsilon_start, settings.epsilon]
@@ -72,39 +72,15 @@ def test_a_replica_in_a_stack_learns_as_plain_pytorch_does(parameters, ending):
         probabilities = np.full(arms, epsilon / arms)
         probabilities[oracle.q(x).argmax()] += 1 - epsilon
         arm = int(pick * arms) if coin < epsilon else oracle.q(x).argmax()
-        assert history[t][0][1] == arm
-        assert history[t][1][1] == pytest.approx(probabilities[arm])
+        assert played.arms[t] == arm
+        assert played.probabilities[t] == pytest.approx(probabilities[arm])
         oracle.learn((x, arm, rewards[arm], following, terminal), batches)
 
-    for (weight, bias), linear in zip(layers(agents, 1), oracle.online[::2], strict=True):
+    trained = layers_of(agent.state.online)
+    for (weight, bias), linear in zip(trained, oracle.online[::2], strict=True):
         torch.testing.assert_close(weight.double(), linear.weight.T, rtol=0, atol=2e-5)
         torch.testing.assert_close(bias.double(), linear.bias, rtol=0, atol=2e-5)
-    assert (layers(agents, 1)[0][0] - layers(untrained, 0)[0][0]).abs().max() > 1e-2
-
-
-@pytest.mark.parametrize(
-    ("parameters", "dim", "arms", "ending"),
-    [
-        ({}, 17, 5, 1.0),
-        ({}, 125, 5, 0.3),
-        ({"hidden": [13, 7], "batch_size": 5}, 3, 2, 0.9),
-        ({"hidden": [200], "batch_size": 1}, 33, 19, 0.3),
-    ],
-)
-def test_weights_are_bit_identical_at_every_stack_size_and_position(parameters, dim, arms, ending):
-    settings = DQN(warmup=2, train_every=1, target_every=5, **parameters)
-
-    def weights(seeds):
-        agents, _ = train(settings, seeds, dim, arms, 25, ending)
-        return [
-            b"".join(part.numpy().tobytes() for layer in layers(agents, index) for part in layer)
-            for index in range(len(seeds))
-        ]
-
-    alone = [weights([seed])[0] for seed in range(16)]
-    assert len(set(alone)) == 16
-    for size in range(2, 17):
-        assert weights(range(size)) == alone[:size]
+    assert (trained[0][0] - untrained[0][0]).abs().max() > 1e-2
 
 
 @pytest.mark.parametrize(("terminal", "value"), [(True, 1.0), (False, 2.0)])
@@ -113,10 +89,10 @@ def test_an_episodes_end_stops_the_target_and_a_time_limit_does_not(terminal, va
     settings = DQN(
         hidden=[], gamma=0.5, learning_rate=0.01, warmup=1, train_every=1, target_every=20
     )
-    agents, x = settings.start(Problem(2, 1, 1500), [0]), np.ones((1, 1))
-    for t in range(1500):
-        agents.learn(Transition(x, np.array([t % 2]), np.ones(1), None, x, np.array([terminal])))
-    ((weight, bias),) = layers(agents, 0)
+    problem, ones = Problem(2, 1, 3000, has_episodes=True), np.ones((3000, 2))
+    agent = settings.model_copy(update={"epsilon": 1.0}).start(problem, 0)
+    train(agent, problem, ones[:, :1], ones, ones[:, :1], np.full(3000, terminal))
+    ((weight, bias),) = layers_of(agent.state.online)
     assert (weight[0] + bias).numpy() == pytest.approx([value, value], abs=0.01)
 
 
@@ -129,7 +105,7 @@ def test_the_next_user_never_enters_a_target_in_a_one_step_world():
 @pytest.mark.parametrize("epsilon", [0.0, 1.0])
 def test_first_choices_are_uniform_across_seeds(epsilon):
     settings = DQN(hidden=[8], epsilon_start=epsilon, epsilon=epsilon)
-    arms, _ = settings.start(Problem(4, 3, 1), range(1000)).choose(np.ones((1000, 3)))
+    arms = [play(settings, np.ones((1, 3)), np.ones((1, 4)), seed).arms[0] for seed in range(1000)]
     assert stats.chisquare(np.bincount(arms, minlength=4)).pvalue > 0.001
 
 

@@ -7,7 +7,7 @@ from scipy import stats
 import oracles
 import seedsweep
 from harness import simulate
-from playing import play, random_problem
+from playing import by_hand, play, random_problem
 from seedsweep.studies import registry
 from seedsweep_workloads.online.policy import Problem
 
@@ -36,7 +36,8 @@ def test_each_choice_is_drawn_with_the_textbooks_probability(kind, parameters, d
         both(kind, parameters, 4, 5),
         random_problem(1, 200, 5, 4),
     )
-    arms, probabilities = play(policy, contexts, rewards, delay=delay, update_every=update_every)
+    played = play(policy, contexts, rewards, delay=delay, update_every=update_every)
+    arms, probabilities = played.arms, played.probabilities
     learnt, chances = 0, []
     for t, x in enumerate(contexts):
         chances.append(oracle.chances(x))
@@ -70,13 +71,13 @@ def test_sampled_scores_have_the_textbooks_posterior(kind, parameters):
         both(kind, parameters, 3, 4),
         random_problem(2, 31, 4, 3),
     )
-    state, choose, learn = policy.start(Problem(3, 4, 30), 0)
+    state, choose, learn = by_hand(policy.start(Problem(3, 4, 30), 0))
     for t, x in enumerate(contexts[:30]):
-        learn(state, x, t % 3, rewards[t, t % 3], np.nan)
+        learn(x, t % 3, rewards[t, t % 3], np.nan)
         oracle.learn(x, t % 3, rewards[t, t % 3])
     rng, scores = np.random.default_rng(0), []
     for _ in range(3_000):
-        arm, probability = choose(state, contexts[30], rng)
+        arm, probability = choose(contexts[30], rng)
         assert (arm, np.isnan(probability)) == (state.scores.argmax(), True)
         scores.append(state.scores.copy())
     for own, textbook in zip(

@@ -7,12 +7,12 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from harness import FEATURE_SETS, KEYS, POLICIES, experiment_of, plan_of, simulate, tables_of
+from playing import PlainPolicy
 from seedsweep.core.shards import Shard
 from seedsweep.planning.plan import make_plan
 from seedsweep.studies.study import load_study
-from seedsweep_workloads.online.policy import Cost, Problem, StackedPolicy
-from seedsweep_workloads.online.returns import Walk
-from seedsweep_workloads.online.walks import walker_of
+from seedsweep_workloads.online.policy import Problem
+from seedsweep_workloads.online.replicas import PolicySetup, play_replicas
 from seedsweep_workloads.online.worlds.engagement import Engagement
 
 OTHER = {"topics": 2, "wear": 0.9, "recovery": 0.3, "off_topic": 0.8, "leave": [0.6, 0.2, 0.05]}
@@ -50,30 +50,24 @@ def references(world="engagement"):
     return {r.label: r.values["raw"] for r in experiment_of(world, 1).about.references}
 
 
-class Scripted(StackedPolicy):
+class Scripted(PlainPolicy):
     """Plays a fixed arm in each state, given one-hot contexts, and keeps what it is told."""
 
     arms: list[int]
     told: list = []  # noqa: RUF012 (pydantic copies defaults)
 
-    def cost(self, problem):
-        return Cost(0, 0)
+    def pick(self, observation, rng):
+        return self.arms[observation.context.argmax()], 1.0
 
-    def start(self, problem, seeds):
-        return self
-
-    def choose(self, contexts):
-        return np.array(self.arms)[contexts.argmax(axis=1)], np.ones(len(contexts))
-
-    def learn(self, transition):
-        self.told.append(transition)
+    def hear(self, feedback):
+        self.told.append(feedback)
 
 
-def walk_of(policy, process, seeds, rounds):
-    states, arms = process.clicks.shape
-    walker = walker_of(policy, Problem(arms, states, rounds), seeds, process, np.eye(states))
-    walker.play(0, steps := Walk.blank(len(seeds), rounds))
-    return steps
+def trajectory_of(policy, mdp, seed, rounds):
+    states, arms = mdp.clicks.shape
+    setup = PolicySetup(policy, Problem(arms, states, rounds), lambda raw: np.eye(states))
+    ((_, trajectory),) = play_replicas(mdp, [setup], seed, rounds)
+    return trajectory
 
 
 @pytest.fixture(scope="module")
@@ -93,12 +87,13 @@ def test_the_exact_returns_are_those_of_value_iteration(settings):
 
 @pytest.mark.parametrize("label", ["optimal", "short-sighted"])
 def test_a_simulated_policy_earns_its_exact_return(label):
-    process = Engagement().process()
-    table = process.optimal_values if label == "optimal" else process.clicks
-    walk = walk_of(Scripted(arms=table.argmax(axis=1).tolist()), process, range(100), 4096)
+    mdp = Engagement().mdp()
+    arms = (mdp.optimal_values if label == "optimal" else mdp.clicks).argmax(axis=1).tolist()
+    played = [trajectory_of(Scripted(arms=arms), mdp, seed, 4096) for seed in range(100)]
+    rewards, ends = [each.rewards for each in played], [each.ends for each in played]
     exact = references()[label]
-    assert walk.rewards.sum() / walk.ends.sum() == pytest.approx(exact["return"], rel=0.015)
-    assert 1 / walk.ends.mean() == pytest.approx(exact["episode_length"], rel=0.015)
+    assert np.sum(rewards) / np.sum(ends) == pytest.approx(exact["return"], rel=0.015)
+    assert 1 / np.mean(ends) == pytest.approx(exact["episode_length"], rel=0.015)
 
 
 def test_an_episodes_regret_is_the_return_that_it_lost():
@@ -109,13 +104,13 @@ def test_an_episodes_regret_is_the_return_that_it_lost():
 
 def test_a_transition_never_leads_to_the_next_users_first_state():
     policy = Scripted(arms=[1] * 15)
-    walk = walk_of(policy, Engagement().process(), [3], 500)
-    context, _, reward, _, following, terminal = map(
-        np.concatenate, zip(*(step[:6] for step in policy.told), strict=True)
-    )
-    assert np.array_equal(context.argmax(axis=1), walk.states[0])
-    assert np.array_equal(reward, walk.rewards[0])
-    assert np.array_equal(terminal, walk.ends[0])
+    trajectory = trajectory_of(policy, Engagement().mdp(), 3, 500)
+    context = np.array([each.observation.context for each in policy.told])
+    following = np.array([each.next_observation.context for each in policy.told])
+    terminal = np.array([each.terminal for each in policy.told])
+    assert np.array_equal(context.argmax(axis=1), trajectory.states)
+    assert np.array_equal([each.reward for each in policy.told], trajectory.rewards)
+    assert np.array_equal(terminal, trajectory.ends)
     assert terminal.sum() > 50
     assert np.array_equal(following[terminal], context[terminal])
     assert np.array_equal(following[:-1][~terminal[:-1]], context[1:][~terminal[:-1]])
@@ -123,7 +118,7 @@ def test_a_transition_never_leads_to_the_next_users_first_state():
 
 def test_an_arm_that_does_not_exist_is_an_error_that_names_the_round():
     with pytest.raises(ValueError, match=r"(?s)doesn't exist.*round 1\)"):
-        walk_of(Scripted(arms=[6] * 15), Engagement().process(), [0], 5)
+        trajectory_of(Scripted(arms=[6] * 15), Engagement().mdp(), 0, 5)
 
 
 def test_every_policy_meets_the_same_users_in_the_same_order():

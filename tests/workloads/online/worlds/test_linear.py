@@ -8,7 +8,7 @@ from seedsweep_workloads.online.worlds.linear import LinearEnvironment
 
 
 def whole(environment, seed, rounds):
-    return map(np.concatenate, zip(*environment.blocks(seed, rounds), strict=True))
+    return map(np.concatenate, zip(*environment.draws(seed, rounds), strict=True))
 
 
 def test_contexts_are_standardised_uniforms_and_regression_finds_the_truth():

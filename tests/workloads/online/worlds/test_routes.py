@@ -166,7 +166,7 @@ def test_inference_matches_scikit_fuzzys_control_system():
 
 def rounds_of(world, rounds, features="raw", seed=0):
     environment = experiment_of(world, rounds, features=features).environments[features]
-    return list(map(np.concatenate, zip(*environment.blocks(seed, rounds), strict=True)))
+    return list(map(np.concatenate, zip(*environment.draws(seed, rounds), strict=True)))
 
 
 def test_feedback_is_a_click_with_the_preference_as_its_chance_or_the_preference_itself():
@@ -208,7 +208,7 @@ def test_fitted_truth_is_the_regression_of_the_preferences_plus_the_stated_noise
 def test_fitted_feature_sets_are_different_worlds_and_say_so():
     world = {"kind": "routes", "truth": "fitted", "hide": ["income", "age"]}
     experiment = experiment_of(world, 100, features=["raw", "interactions"])
-    first, second = (next(each.blocks(0, 100)) for each in experiment.environments.values())
+    first, second = (next(each.draws(0, 100)) for each in experiment.environments.values())
     assert np.array_equal(first.raw, second.raw)
     assert not np.allclose(first.expected, second.expected, atol=0.01)
     assert not experiment.about.comparable_features

@@ -11,7 +11,7 @@ from harness import experiment_of, run_here, simulate
 from seedsweep.analysis.intervals import intervals, samples
 from seedsweep.core.errors import UserError
 from seedsweep.interface import stream
-from seedsweep_workloads.neural import double_dqn, network
+from seedsweep_workloads.numerics import counters, network
 from seedsweep_workloads.online.worlds.logged import world as logged
 
 EVENTS = 12_000
@@ -231,7 +231,8 @@ def test_every_table_shows_what_the_logs_own_policy_earned():
 
 
 def test_replay_and_the_dqn_draw_from_different_streams(monkeypatch):
-    used = {logged: set(), network: set(), double_dqn: set()}
+    used = {logged: set(), network: set(), counters: set()}
+    counters.key.cache_clear()
     for module, purposes in used.items():
         monkeypatch.setattr(
             module, "stream", lambda *key, seen=purposes: seen.add(key[1]) or stream(*key)
@@ -239,8 +240,8 @@ def test_replay_and_the_dqn_draw_from_different_streams(monkeypatch):
     simulate(
         world=world_of(log_of(np.random.default_rng(0), 0.5)), rounds=400, seeds=1, policies="dqn"
     )
-    assert len(used[logged]) == 3
-    assert used[logged].isdisjoint(used[network] | used[double_dqn])
+    assert [len(purposes) for purposes in used.values()] == [3, 1, 2]
+    assert used[logged].isdisjoint(used[network] | used[counters])
 
 
 def test_hillstroms_e_mail_test_runs_and_finds_the_mens_e_mail(real_data):

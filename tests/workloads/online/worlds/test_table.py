@@ -15,7 +15,7 @@ def world(tmp_path):
 
 def visits(world, seed, rounds=None):
     experiment = experiment_of(world, rounds)
-    blocks = experiment.environments["raw"].blocks(seed, experiment.rounds)
+    blocks = experiment.environments["raw"].draws(seed, experiment.rounds)
     raw, rewards, _ = map(np.concatenate, zip(*blocks, strict=True))
     rows = np.rint(raw[:, 1] * np.arange(3000).std() + 1499.5).astype(int)
     assert np.array_equal(rewards, np.eye(2)[rows % 2])

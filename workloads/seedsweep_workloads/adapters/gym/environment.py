@@ -1,195 +1,123 @@
-"""Stepping Gymnasium environments, one for each replica."""
+"""A Gymnasium world, with its scales found from a sample of random play."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from itertools import islice
-from typing import TYPE_CHECKING, cast
+from typing import Any, Protocol
 
 import numpy as np
 from gymnasium import spaces
 
-from seedsweep.interface import PREPARATION, UserError, stream
-from seedsweep_workloads.adapters.code import Import
-from seedsweep_workloads.adapters.gym.observations import levels_of, numbers_of
-from seedsweep_workloads.adapters.opened import watching
+from seedsweep.interface import PREPARATION, UserError
+from seedsweep_workloads.adapters.code import Code, Import
+from seedsweep_workloads.adapters.gym.episodes import Episodes, GymBlock, SeededEnv
+from seedsweep_workloads.adapters.gym.observations import levels_of
+from seedsweep_workloads.adapters.opened import Opened, watching
 from seedsweep_workloads.adapters.trial import ROUNDS, unrepeatable
 from seedsweep_workloads.numerics.arrays import Floats
 from seedsweep_workloads.numerics.scaling import number_like
-from seedsweep_workloads.numerics.variables import MAX_ARMS, Category, Variable, encode
-from seedsweep_workloads.online.drivers import NO_SUCH_ARM, playing
-from seedsweep_workloads.online.environment import (
-    Entrant,
-    Environment,
-    Played,
-    block_sizes,
-    error_of,
-)
+from seedsweep_workloads.numerics.variables import MAX_ARMS, Category, Variable
+from seedsweep_workloads.online.environment import Block, Environment, block_sizes
 from seedsweep_workloads.online.features import MAX_FEATURES
-from seedsweep_workloads.online.policy import Agents, RowAgents, Transition
-from seedsweep_workloads.online.returns import EpisodeScorecard, Walk
-from seedsweep_workloads.online.rewards import RewardRange
-from seedsweep_workloads.online.rows import columns_of, rows_at
-from seedsweep_workloads.online.stepping import agents
-
-if TYPE_CHECKING:
-    from seedsweep_workloads.adapters.gym.world import GymWorld
+from seedsweep_workloads.online.metrics.base import MetricSet
+from seedsweep_workloads.online.metrics.returns import Returns
+from seedsweep_workloads.online.metrics.rewards import Rewards
+from seedsweep_workloads.online.reward_range import RewardRange
+from seedsweep_workloads.readers.used_files import UsedFiles
 
 _SAMPLE = 2_048  # random steps, from which observations and rewards are scaled
 _LONGEST_SAMPLE = 16 * _SAMPLE  # while no step has paid anything
 
 
-class _Visits:
-    """One replica's environment. Its nth episode starts from the same seed under every policy."""
+class EnvSource(Protocol):
+    """What it needs of a world's settings."""
 
-    def __init__(self, world: "GymWorld", code: Import, seed: int) -> None:
-        self.env, self._seed, self._episodes = world.make(code), seed, 0
-        self.close, self._code = self.env.close, code
-        # Any other may draw from its spaces or from a global generator, as a user's policy may too.
-        self.keeps_to_itself = type(self.env.unwrapped).__module__.startswith("gymnasium.")
+    @property
+    def code(self) -> Code:
+        """The user's code behind the environment, if there is any."""
 
-    def reset(self) -> Floats:
-        self._episodes += 1
-        self._rng = stream(self._seed, "episode", self._episodes)
-        seed = int(self._rng.integers(1 << 31))
-        if not self.keeps_to_itself:
-            for space in (self.env.unwrapped.action_space, self.env.unwrapped.observation_space):
-                space.seed(int(self._rng.integers(1 << 31)))
-        self._seed_globals()
-        observation = self.env.reset(seed=seed)[0]
-        return numbers_of(self.env.observation_space, observation)
+    def make(self, code: Import) -> Any:
+        """Makes a `gymnasium.Env`, while `code` is running."""
 
-    def step(self, arm: int) -> tuple[Floats, float, bool, bool]:
-        """The observation, the reward, and whether it is terminal or truncated."""
-        self._seed_globals()
-        seen, reward, terminal, truncated, _ = self.env.step(int(self.env.action_space.start + arm))
-        if not math.isfinite(reward):
-            raise ValueError(f"the environment gave a reward of {reward}")
-        return (
-            numbers_of(self.env.observation_space, seen),
-            float(reward),
-            bool(terminal),
-            bool(truncated),
-        )
-
-    def wander(self, steps: int) -> Iterator[tuple[Floats, float]]:
-        """Each observation and reward of random play."""
-        yield self.reset(), math.nan
-        for arm in stream(PREPARATION, "actions").integers(self.env.action_space.n, size=steps):
-            seen, reward, *ends = self.step(arm)
-            yield self.reset() if any(ends) else seen, reward
-
-    def _seed_globals(self) -> None:
-        """Before each of its turns, so that nothing that a policy draws can move its draws."""
-        if not self.keeps_to_itself:
-            self._code.seed(int(self._rng.integers(1 << 32)))
+    def files_used(self, opened: Opened) -> UsedFiles:
+        """Returns the data files that it rests on, given those that a sample has opened."""
 
 
 class GymEnvironment(Environment):
-    seconds, step_bytes = 6e-5, 4
-    has_episodes = True
+    """Gives each replica a `gymnasium.Env` of its own."""
 
-    def __init__(self, world: "GymWorld") -> None:
-        self._world = world
-        with watching() as opened, self._sampled() as visits:
-            self.stacks, declared = (
-                visits.keeps_to_itself,
-                RewardRange.declared(visits.env.unwrapped),
-            )
-            actions, levels = visits.env.action_space, list(levels_of(visits.env.observation_space))
-            if not (isinstance(actions, spaces.Discrete) and 2 <= actions.n <= MAX_ARMS):
-                raise UserError(
-                    f"its actions are {actions}, and should be Discrete, 2 to {MAX_ARMS:,}."
-                )
-            if (width := sum(max(count, 1) for count in levels)) > MAX_FEATURES:
-                raise UserError(
-                    f"an observation has {width:,} columns; the limit is {MAX_FEATURES:,}."
-                )
-            steps = visits.wander(_LONGEST_SAMPLE)
-            sample, paid = zip(*islice(steps, 1 + _SAMPLE), strict=True)
+    seconds, step_bytes = 3e-5, 4
+    has_episodes = True
+    runs_users_code = True
+
+    def __init__(self, source: EnvSource) -> None:
+        self._source = source
+        with watching() as opened, self._sample_env() as env:
+            declared_range = RewardRange.declared(env.env.unwrapped)
+            self.arms = _arms(env.env.action_space)
+            levels = _levels(env.env.observation_space)
+            steps = env.play_at_random(_LONGEST_SAMPLE)
+            observations, paid = zip(*islice(steps, 1 + _SAMPLE), strict=True)
             rewards = np.array(paid[1:])
-            if not (rewards.any() or declared):
+            if not (rewards.any() or declared_range):
                 rewards = np.append(rewards, next((reward for _, reward in steps if reward), 0))
-        self.own_files = world.files_used(opened)
-        with self._sampled() as visits:
-            again, paid_again = zip(*visits.wander(ROUNDS), strict=True)
-        if (
-            not np.array_equal(again, sample[: len(again)])
-            or paid_again[1:] != paid[1 : len(again)]
-        ):
+        self.used_files = source.files_used(opened)
+        self._require_repeatable(observations, paid)
+        self.reward_range = declared_range or _sampled_range(rewards)
+        columns = zip(levels, np.transpose(observations), strict=True)
+        self.variables = [_variable(f"x{i}", *column) for i, column in enumerate(columns, 1)]
+
+    def blocks(self, seed: int, rounds: int, with_rows: bool) -> Generator[Block, None, None]:
+        code = self._source.code.unchanged()
+        with ExitStack() as closing_env:
+            with code.running(seed, -1):
+                env = SeededEnv(self._source.make(code), code, seed)
+                closing_env.callback(env.close)
+                episodes = Episodes(env, self.variables)
+            for index, size in enumerate(block_sizes(rounds)):
+                yield GymBlock(episodes, code, seed, index, size)
+
+    def metric_sets(self, seeds: range, rounds: int) -> Sequence[MetricSet]:
+        return Rewards(len(seeds), rounds), Returns(len(seeds), rounds)
+
+    def _require_repeatable(self, observations: Sequence[Floats], paid: Sequence[float]) -> None:
+        with self._sample_env() as env:
+            seen_again, paid_again = zip(*env.play_at_random(ROUNDS), strict=True)
+        steps = len(seen_again)
+        if not np.array_equal(seen_again, observations[:steps]) or paid_again[1:] != paid[1:steps]:
             raise UserError(unrepeatable("the environment").replace("`rng`", "`np_random`"))
-        source = "from random play" if rewards.any() else "assumed, as random play earned nothing"
-        # A rare and large reward is usually the goal here, and so no tail to leave out.
-        self.reward_range = declared or RewardRange.spanning(np.append(rewards, 0), source)
-        self.arms = [str(actions.start + arm) for arm in range(actions.n)]
-        self.variables: list[Variable] = [
-            Category(f"x{i}", tuple(map(str, range(count))))
-            if count
-            else number_like(f"x{i}", column)
-            for i, (count, column) in enumerate(zip(levels, np.transpose(sample), strict=True), 1)
-        ]
 
     @contextmanager
-    def _sampled(self) -> Iterator[_Visits]:
-        code = self._world.code.unchanged()
+    def _sample_env(self) -> Iterator[SeededEnv]:
+        code = self._source.code.unchanged()
         with (
             code.running(PREPARATION, 0),
-            closing(_Visits(self._world, code, PREPARATION)) as visits,
+            closing(SeededEnv(self._source.make(code), code, PREPARATION)) as env,
         ):
-            yield visits
+            yield env
 
-    def play(self, entrants: Sequence[Entrant], seeds: range, rounds: int) -> Played:
-        for place, entrant in enumerate(entrants):
-            with ExitStack() as opened:
-                with (code := self._world.code.unchanged()).running(seeds[0], -1):
-                    visits = [
-                        opened.enter_context(closing(_Visits(self._world, code, s))) for s in seeds
-                    ]
-                    seen = np.array([each.reset() for each in visits])
-                stack = agents(entrant.policy, entrant.problem, seeds)
-                cards = [EpisodeScorecard(rounds, self.arms) for _ in seeds]
-                for index, size in enumerate(block_sizes(rounds)):
-                    walk = Walk.blank(len(seeds), size)
-                    turn = playing(entrant.policy, seeds[0], index, walk.arms[0])
-                    with code.running(seeds[0], index):
-                        error = error_of(turn(self._play), entrant, stack, visits, seen, walk)
-                    for replica, card in enumerate(cards):
-                        card.record_walk(walk, replica)
-                    yield place, cards
-                    if error:
-                        raise error
 
-    def _play(
-        self, entrant: Entrant, stack: Agents, visits: list[_Visits], seen: Floats, walk: Walk
-    ) -> None:
-        """`seen` has each replica's observation, and is kept up to date."""
+def _arms(actions: Any) -> list[str]:
+    if not (isinstance(actions, spaces.Discrete) and 2 <= actions.n <= MAX_ARMS):
+        raise UserError(f"its actions are {actions}, and should be Discrete, 2 to {MAX_ARMS:,}.")
+    return [str(actions.start + arm) for arm in range(actions.n)]
 
-        def values() -> dict[str, Floats]:
-            return {each.name: column for each, column in zip(self.variables, seen.T, strict=True)}
 
-        def contexts() -> Floats:
-            return entrant.expansion(encode(self.variables, values(), len(seen)))
+def _levels(observations: Any) -> list[int]:
+    levels = list(levels_of(observations))
+    width = sum(max(count, 1) for count in levels)
+    if width > MAX_FEATURES:
+        raise UserError(f"an observation has {width:,} columns; the limit is {MAX_FEATURES:,}.")
+    return levels
 
-        context, row, wants_rows = contexts(), None, entrant.policy.wants_rows
-        for t in range(walk.arms.shape[1]):
-            if wants_rows:
-                (row,) = rows_at(columns_of(self.variables, values()), np.arange(1))
-                cast(RowAgents, stack).show(row)
-            arm, probability = stack.choose(context)
-            if arm.min() < 0 or arm.max() >= len(self.arms):
-                raise ValueError(NO_SUCH_ARM)
-            steps = [each.step(own) for each, own in zip(visits, arm, strict=True)]
-            seen[:], reward, terminal, truncated = map(np.array, zip(*steps, strict=True))
-            following, learnt, ended = (
-                contexts(),
-                entrant.problem.reward_scale(reward),
-                terminal | truncated,
-            )
-            stack.learn(
-                Transition(context, arm, learnt, probability, following, terminal, truncated, row)
-            )
-            for replica in np.flatnonzero(ended):
-                seen[replica] = visits[replica].reset()
-            context = contexts() if ended.any() else following
-            walk.arms[:, t], walk.probabilities[:, t] = arm, probability
-            walk.rewards[:, t], walk.ends[:, t] = reward, ended
+
+def _variable(name: str, levels: int, sample: Floats) -> Variable:
+    if levels:
+        return Category(name, tuple(map(str, range(levels))))
+    return number_like(name, sample)
+
+
+def _sampled_range(rewards: Floats) -> RewardRange:
+    """A rare and large reward is usually the goal here, so no tail is left out."""
+    source = "from random play" if rewards.any() else "assumed, as random play earned nothing"
+    return RewardRange.spanning(np.append(rewards, 0), source)

@@ -23,12 +23,17 @@ from seedsweep_workloads.adapters.classes import Own
 from seedsweep_workloads.adapters.code import Code, Import
 from seedsweep_workloads.adapters.opened import Opened
 from seedsweep_workloads.online.features import FeatureSet
-from seedsweep_workloads.online.workload import Built, OnlineWorld, Unjudged, require_rounds
+from seedsweep_workloads.online.workload import (
+    Built,
+    EpisodicWithoutRegret,
+    OnlineWorld,
+    require_rounds,
+)
 from seedsweep_workloads.readers.used_files import UsedFiles
 
 
 class GymWorld(OnlineWorld):
-    workload: ClassVar[type[Workload]] = Unjudged
+    workload: ClassVar[type[Workload]] = EpisodicWithoutRegret
 
     @property
     @abstractmethod
@@ -56,7 +61,7 @@ class GymWorld(OnlineWorld):
         return Built(
             dict.fromkeys(feature_sets, environment),
             rounds,
-            About(self.inputs() | dict(environment.own_files.digests)),
+            About(self.inputs() | dict(environment.used_files.digests)),
         )
 
 

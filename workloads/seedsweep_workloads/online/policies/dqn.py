@@ -1,56 +1,236 @@
-"""The parameters of Double DQN. It learns in `neural/double_dqn.py`, which needs PyTorch."""
+"""Double DQN (van Hasselt, Guez and Silver, 2016)."""
 
 import itertools
-from collections.abc import Sequence
-from typing import Annotated
+import math
+import sys
+from typing import Annotated, NamedTuple
 
+import numpy as np
 from pydantic import Field
 
 from seedsweep.interface import Flag, Several, Whole
-from seedsweep_workloads.numerics.lanes import LINE, padded
-from seedsweep_workloads.online.policy import Agents, Cost, Problem, StackedPolicy
+from seedsweep_workloads.numerics.arrays import Integers, Singles
+from seedsweep_workloads.numerics.compiling import compilable
+from seedsweep_workloads.numerics.counters import key, uniform_at
+from seedsweep_workloads.numerics.network import (
+    Activations,
+    Adam,
+    Network,
+    backward,
+    copy_weights,
+    descend,
+    forward,
+    new_activations,
+    new_adam,
+    new_network,
+)
+from seedsweep_workloads.online.policies.replay_buffer import (
+    ReplayBuffer,
+    empty_buffer,
+    gather,
+    remember,
+    sample,
+)
+from seedsweep_workloads.online.policy import Cost, OnlinePolicy, Problem
+from seedsweep_workloads.online.protocol import Agent, Choice, Feedback, Observation
 
 
-class DQN(StackedPolicy):
+class DQN(OnlinePolicy):
     """Double DQN: a ReLU network with replay, a target network and ε-greedy choices.
 
-    Follows van Hasselt, Guez and Silver (2016), with Adam on the mean squared error.
+    An update is one step of Adam on the mean of (Q(s, a) − y)² over a batch from the replay buffer.
+    With Q⁻ the target network, y = r + γ·Q⁻(s', argmax Q(s', ·)), or r alone after a terminal step.
     """
 
-    gpu_walks = "seedsweep_workloads.gpu.walks:play"
-
-    hidden: Several[Annotated[Whole, Field(ge=1)]] = Field(default=[64, 64], max_length=16)
-    learning_rate: float = Field(default=1e-3, gt=0)
-    batch_size: Whole = Field(default=64, ge=1)
-    buffer_size: Whole = Field(default=10_000, ge=1)
-    warmup: Whole = Field(default=64, ge=0)
-    train_every: Whole = Field(default=4, ge=1)
-    epsilon_start: float = Field(default=1.0, ge=0, le=1)
-    epsilon: float = Field(default=0.02, ge=0, le=1)
-    epsilon_decay: float = Field(default=0.05, ge=0, le=1)
-    gamma: float = Field(default=0.99, ge=0, le=1)
-    target_every: Whole = Field(default=250, ge=1)
-    double: Flag = True
+    hidden: Several[Annotated[Whole, Field(ge=1)]] = Field(
+        default=[64, 64],
+        max_length=16,
+        description="The hidden layers' widths. [] is a linear model.",
+    )
+    learning_rate: float = Field(default=1e-3, gt=0, description="Adam's step size.")
+    batch_size: Whole = Field(default=64, ge=1, description="Transitions in an update.")
+    buffer_size: Whole = Field(
+        default=10_000, ge=1, description="How many of the latest transitions are kept."
+    )
+    warmup: Whole = Field(default=64, ge=0, description="Rounds before the first update.")
+    train_every: Whole = Field(default=4, ge=1, description="Rounds between updates.")
+    epsilon_start: float = Field(default=1.0, ge=0, le=1, description="ε in the first round.")
+    epsilon: float = Field(default=0.02, ge=0, le=1, description="ε once it has decayed.")
+    epsilon_decay: float = Field(
+        default=0.05, ge=0, le=1, description="The share of the rounds over which ε falls."
+    )
+    gamma: float = Field(default=0.99, ge=0, le=1, description="γ: the discount.")
+    target_every: Whole = Field(
+        default=250, ge=1, description="Rounds between copies to the target network."
+    )
+    double: Flag = Field(
+        default=True,
+        description="Whether the trained network, not the target one, picks the next arm.",
+    )
 
     def widths(self, problem: Problem) -> list[int]:
+        """Returns the network's widths, from the inputs to the outputs."""
         return [problem.dim, *self.hidden, problem.arms]
 
-    def epsilon_after(self, played: int, problem: Problem) -> float:
-        start, end, decay = self.epsilon_start, self.epsilon, self.epsilon_decay * problem.rounds
-        return start + (end - start) * played / decay if played < decay else end
+    def exploration(self, problem: Problem) -> "EpsilonSchedule":
+        """Returns how ε falls over this problem's rounds."""
+        return EpsilonSchedule(
+            self.epsilon_start, self.epsilon, self.epsilon_decay * problem.rounds
+        )
 
     def cost(self, problem: Problem) -> Cost:
-        widths = [padded(width, LINE) for width in self.widths(problem)]
+        widths = self.widths(problem)
         weights = sum((inputs + 1) * outputs for inputs, outputs in itertools.pairwise(widths))
-        update = 1e-5 + weights * (1.5e-9 + 1e-10 * self.batch_size)
-        replay = min(self.buffer_size, problem.rounds) * (2 * widths[0] + 4)
-        floats = 6 * weights + replay + self.batch_size * (3 * sum(widths) + 512)
-        return Cost(seconds=1e-5 + 5e-10 * weights + update / self.train_every, memory=4 * floats)
+        passes = 5 if problem.has_episodes else 3
+        update = 4e-6 + weights * (3e-10 + 2e-11 * passes * self.batch_size)
+        replay = min(self.buffer_size, problem.rounds) * (2 * problem.dim + 4)
+        floats = 7 * weights + replay + 2 * self.batch_size * sum(widths)
+        return Cost(seconds=5e-7 + 1e-10 * weights + update / self.train_every, memory=4 * floats)
 
-    def gpu_player(self, problem: Problem) -> str:
-        return "seedsweep_workloads.gpu.dqn:Player"
+    def start(self, problem: Problem, seed: int) -> Agent:
+        widths = self.widths(problem)
+        online = new_network(widths, seed)
+        state = State(
+            self.exploration(problem),
+            # No study is this long, and compiled code takes nothing larger.
+            warmup=min(self.warmup, sys.maxsize),
+            train_every=min(self.train_every, sys.maxsize),
+            target_every=min(self.target_every, sys.maxsize),
+            gamma=self.gamma,
+            double=self.double,
+            exploration_key=np.uint64(key(seed, "exploration")),
+            replay_key=np.uint64(key(seed, "replay")),
+            choices=np.zeros(1, np.int64),
+            online=online,
+            target=online._replace(weights=online.weights.copy()),
+            gradient=online._replace(weights=np.zeros_like(online.weights)),
+            adam=new_adam(online, self.learning_rate),
+            replay=empty_buffer(self.buffer_size, problem),
+            single=new_activations(widths, 1),
+            batch=new_activations(widths, self.batch_size),
+            errors=new_activations(widths, self.batch_size),
+            slots=np.zeros(self.batch_size, np.int64),
+            next_arms=np.zeros(self.batch_size, np.int64),
+            targets=np.zeros(self.batch_size, np.float32),
+        )
+        return Agent(state, choose, learn)
 
-    def start(self, problem: Problem, seeds: Sequence[int]) -> Agents:
-        from seedsweep_workloads.neural.double_dqn import DoubleDQN
 
-        return DoubleDQN(self, problem, seeds)
+class EpsilonSchedule(NamedTuple):
+    """ε falls in a straight line from `start` to `end`, over the first `rounds` rewards."""
+
+    start: float
+    end: float
+    rounds: float
+
+
+class State(NamedTuple):
+    """One replica's settings, networks and replay buffer."""
+
+    exploration: EpsilonSchedule
+    warmup: int
+    train_every: int
+    target_every: int
+    gamma: float
+    double: bool
+    # It draws from counters, and not from `rng`, so that a GPU can make the same draws.
+    exploration_key: np.uint64
+    replay_key: np.uint64
+    choices: Integers  # [1]: how many it has made
+    online: Network
+    target: Network
+    gradient: Network
+    adam: Adam
+    replay: ReplayBuffer
+    # Room to work in
+    single: Activations
+    batch: Activations
+    errors: Activations
+    slots: Integers
+    next_arms: Integers
+    targets: Singles
+
+
+@compilable
+def epsilon_after(schedule: EpsilonSchedule, rewards: int) -> float:
+    """Returns ε once that many rewards have been learnt."""
+    if rewards >= schedule.rounds:
+        return schedule.end
+    return schedule.start + (schedule.end - schedule.start) * rewards / schedule.rounds
+
+
+@compilable
+def choose(state: State, observation: Observation, rng: np.random.Generator) -> Choice:
+    """Picks the arm with the highest Q value, or with probability ε any arm."""
+    for column, value in enumerate(observation.context):
+        state.single.inputs[0, column] = value
+    forward(state.online, state.single)
+    q = state.single.outputs[0]
+    for value in q:
+        if not math.isfinite(value):
+            raise FloatingPointError("a Q value is not finite; try a lower learning_rate")
+    arm = greedy = _argmax(q)
+
+    epsilon = epsilon_after(state.exploration, state.replay.added[0])
+    if uniform_at(state.exploration_key, 2 * state.choices[0]) < epsilon:
+        arm = int(uniform_at(state.exploration_key, 2 * state.choices[0] + 1) * len(q))
+    state.choices[0] += 1
+    if arm == greedy:
+        return arm, epsilon / len(q) + (1 - epsilon)
+    return arm, epsilon / len(q)
+
+
+@compilable
+def learn(state: State, feedback: Feedback) -> None:
+    """Stores the transition, and updates either network when its turn has come."""
+    remember(state.replay, feedback)
+    steps = state.replay.added[0]
+    if steps >= state.warmup and steps % state.train_every == 0:
+        _update(state)
+    if steps % state.target_every == 0:
+        copy_weights(state.online, state.target)
+
+
+@compilable
+def _update(state: State) -> None:
+    replay, batch, errors, size = state.replay, state.batch, state.errors, len(state.slots)
+    first_draw = state.adam.steps[0] * (size + size % 2)  # a GPU draws whole pairs
+    sample(replay, state.replay_key, first_draw, state.slots)
+    _find_targets(state)
+
+    gather(replay.contexts, state.slots, batch.inputs)
+    forward(state.online, batch)
+    errors.outputs[:] = 0
+    for row, slot in enumerate(state.slots):
+        arm = replay.arms[slot]
+        errors.outputs[row, arm] = 2 / size * (batch.outputs[row, arm] - state.targets[row])
+    backward(state.online, batch, errors, state.gradient)
+    descend(state.adam, state.online, state.gradient)
+
+
+@compilable
+def _find_targets(state: State) -> None:
+    replay, batch = state.replay, state.batch
+    for row, slot in enumerate(state.slots):
+        state.targets[row] = replay.rewards[slot]
+    if not len(replay.next_contexts):  # every step is terminal
+        return
+
+    gather(replay.next_contexts, state.slots, batch.inputs)
+    forward(state.online if state.double else state.target, batch)
+    for row in range(len(state.slots)):
+        state.next_arms[row] = _argmax(batch.outputs[row])
+    if state.double:
+        forward(state.target, batch)
+    for row, slot in enumerate(state.slots):
+        if not replay.terminal[slot]:
+            state.targets[row] += state.gamma * batch.outputs[row, state.next_arms[row]]
+
+
+@compilable
+def _argmax(values: Singles) -> int:
+    best = 0
+    for index in range(1, len(values)):
+        if values[index] > values[best]:
+            best = index
+    return best

@@ -8,15 +8,15 @@ from pydantic import Field
 
 from seedsweep_workloads.numerics.arrays import Floats
 from seedsweep_workloads.numerics.compiling import compilable
+from seedsweep_workloads.online.policies.choosing import draw_arm, tie_for_best
 from seedsweep_workloads.online.policies.ridge import (
     Ridge,
     RidgePolicy,
+    add_round,
     estimate_all,
-    set_context,
-    update,
 )
-from seedsweep_workloads.online.policies.ties import draw_arm, tie_for_best
-from seedsweep_workloads.online.policy import Kernel, Problem
+from seedsweep_workloads.online.policy import Problem
+from seedsweep_workloads.online.protocol import Agent, Choice, Feedback, Observation
 
 
 class EpsilonGreedy(RidgePolicy):
@@ -25,35 +25,51 @@ class EpsilonGreedy(RidgePolicy):
     With `halved_after` h, ε becomes ε·h/(h + t) after t rewards.
     """
 
-    epsilon: float = Field(default=0.1, ge=0, le=1)
-    halved_after: float | None = Field(default=None, gt=0)
+    epsilon: float = Field(
+        default=0.1, ge=0, le=1, description="The probability of choosing at random."
+    )
+    halved_after: float | None = Field(
+        default=None,
+        gt=0,
+        description="The rewards after which ε has halved. By default it stays constant.",
+    )
 
-    def start(self, problem: Problem, seed: int) -> Kernel:
-        schedule = self.epsilon, self.halved_after or math.inf, np.zeros(1)
-        return Kernel(State(*schedule, self.model(problem), np.zeros(problem.arms)), choose, learn)
+    def start(self, problem: Problem, seed: int) -> Agent:
+        state = State(
+            self.epsilon,
+            self.halved_after or math.inf,
+            seen=np.zeros(1),
+            model=self.model(problem),
+            probabilities=np.zeros(problem.arms),
+        )
+        return Agent(state, choose, learn)
 
 
 class State(NamedTuple):
+    """The schedule of ε, and the regressions."""
+
     epsilon: float
     halved_after: float
-    seen: Floats  # [1]
+    seen: Floats  # [1]: the rewards so far
     model: Ridge
-    chances: Floats
+    probabilities: Floats
 
 
 @compilable
-def choose(state: State, x: Floats, rng: np.random.Generator) -> tuple[int, float]:
-    chances = state.chances
-    estimate_all(state.model, x, chances)
-    threshold, tied = tie_for_best(chances)
+def choose(state: State, observation: Observation, rng: np.random.Generator) -> Choice:
+    """Draws an arm: each has ε/arms, and the best ones share the rest."""
+    probabilities = state.probabilities
+    estimate_all(state.model, observation.context, probabilities)
+    threshold, tied = tie_for_best(probabilities)
     epsilon = state.epsilon / (1 + state.seen[0] / state.halved_after)
-    for arm in range(len(chances)):
-        chances[arm] = epsilon / len(chances) + (1 - epsilon) * (chances[arm] >= threshold) / tied
-    return draw_arm(chances, rng)
+    for arm in range(len(probabilities)):
+        greedy = (1 - epsilon) / tied if probabilities[arm] >= threshold else 0.0
+        probabilities[arm] = epsilon / len(probabilities) + greedy
+    return draw_arm(probabilities, rng)
 
 
 @compilable
-def learn(state: State, x: Floats, arm: int, reward: float, probability: float) -> None:
-    set_context(state.model, x)
-    update(state.model, arm, reward, 1.0)
+def learn(state: State, feedback: Feedback) -> None:
+    """Updates the chosen arm's regression."""
+    add_round(state.model, feedback)
     state.seen[0] += 1

@@ -8,48 +8,62 @@ from pydantic import Field
 
 from seedsweep_workloads.numerics.arrays import Floats
 from seedsweep_workloads.numerics.compiling import compilable
-from seedsweep_workloads.online.policies.ties import as_share, draw_arm
-from seedsweep_workloads.online.policy import CompiledPolicy, Cost, Kernel, Problem
+from seedsweep_workloads.online.policies.choosing import draw_arm
+from seedsweep_workloads.online.policy import Cost, OnlinePolicy, Problem
+from seedsweep_workloads.online.protocol import Agent, Choice, Feedback, Observation
+from seedsweep_workloads.online.reward_range import clipped
 
 
-class Exp3(CompiledPolicy):
+class Exp3(OnlinePolicy):
     """Exponential weights that assume nothing of the rewards, blind to the context.
 
     Of K arms, each has probability (1 − γ)·w/Σw + γ/K. A reward r, at probability p, multiplies its
     arm's w by exp(γ·r/(p·K)).
     """
 
-    needs_shares = True
+    needs_unit_rewards = True
 
-    gamma: float | None = Field(default=None, gt=0, le=1)
+    gamma: float | None = Field(
+        default=None,
+        gt=0,
+        le=1,
+        description="The share of uniform exploration. By default it follows from the rounds.",
+    )
 
     def cost(self, problem: Problem) -> Cost:
         return Cost(seconds=1.5e-8 * problem.arms, memory=16 * problem.arms)
 
-    def start(self, problem: Problem, seed: int) -> Kernel:
+    def start(self, problem: Problem, seed: int) -> Agent:
         arms = problem.arms
         usual = min(1.0, math.sqrt(arms * math.log(arms) / ((math.e - 1) * problem.rounds)))
-        return Kernel(State(self.gamma or usual, np.zeros(arms), np.zeros(arms)), choose, learn)
+        return Agent(State(self.gamma or usual, np.zeros(arms), np.zeros(arms)), choose, learn)
 
 
 class State(NamedTuple):
+    """Each arm's weight, as a logarithm so that it can't overflow."""
+
     gamma: float
     log_weights: Floats
-    chances: Floats
+    probabilities: Floats
 
 
 @compilable
-def choose(state: State, x: Floats, rng: np.random.Generator) -> tuple[int, float]:
-    chances, top, total = state.chances, max(state.log_weights), 0.0
-    for arm in range(len(chances)):
-        chances[arm] = math.exp(state.log_weights[arm] - top)
-        total += chances[arm]
-    for arm in range(len(chances)):
-        chances[arm] = (1 - state.gamma) * chances[arm] / total + state.gamma / len(chances)
-    return draw_arm(chances, rng)
+def choose(state: State, observation: Observation, rng: np.random.Generator) -> Choice:
+    """Draws an arm in proportion to its weight, mixed with a uniform draw."""
+    probabilities = state.probabilities
+    top, total = max(state.log_weights), 0.0
+    for arm in range(len(probabilities)):
+        probabilities[arm] = math.exp(state.log_weights[arm] - top)
+        total += probabilities[arm]
+    for arm in range(len(probabilities)):
+        by_weight = (1 - state.gamma) * probabilities[arm] / total
+        probabilities[arm] = by_weight + state.gamma / len(probabilities)
+    return draw_arm(probabilities, rng)
 
 
 @compilable
-def learn(state: State, x: Floats, arm: int, reward: float, probability: float) -> None:
-    reward = as_share(reward)
-    state.log_weights[arm] += state.gamma * reward / (probability * len(state.chances))
+def learn(state: State, feedback: Feedback) -> None:
+    """Raises the chosen arm's weight by its importance-weighted reward."""
+    reward = clipped(feedback.reward)
+    arms = len(state.log_weights)
+    state.log_weights[feedback.arm] += state.gamma * reward / (feedback.probability * arms)

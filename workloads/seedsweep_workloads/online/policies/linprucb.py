@@ -11,15 +11,16 @@ import numpy as np
 from pydantic import Field
 
 from seedsweep_workloads.numerics.arrays import Floats
+from seedsweep_workloads.numerics.cholesky import ROWS, factorise, solve
 from seedsweep_workloads.numerics.compiling import compilable
-from seedsweep_workloads.numerics.lanes import LANES, aligned_zeros, broadcast, load, padded, store
-from seedsweep_workloads.online.policies.cholesky import ROWS, factorise, solve
-from seedsweep_workloads.online.policies.ties import best_arm
-from seedsweep_workloads.online.policies.vectors import dot
-from seedsweep_workloads.online.policy import CompiledPolicy, Cost, Kernel, Problem
+from seedsweep_workloads.numerics.simd import LANES, aligned_zeros, broadcast, load, padded, store
+from seedsweep_workloads.numerics.vectors import dot
+from seedsweep_workloads.online.policies.choosing import best_arm
+from seedsweep_workloads.online.policy import Cost, OnlinePolicy, Problem
+from seedsweep_workloads.online.protocol import Agent, Choice, Feedback, Observation
 
 
-class LinPRUCB(CompiledPolicy):
+class LinPRUCB(OnlinePolicy):
     """LinUCB whose other arms also learn, from optimistic pseudo-rewards that fade.
 
     With Q = λI + V + V̂, w = Q⁻¹(z + ẑ) and c = sqrt(xᵀQ⁻¹x), plays the largest wᵀx + α·c. Then
@@ -28,31 +29,39 @@ class LinPRUCB(CompiledPolicy):
         every other arm  V̂ = η·V̂ + xxᵀ     ẑ = η·ẑ + min(wᵀx + β·c, 1)·x
     """
 
-    alpha: float = Field(default=1.0, ge=0)
-    beta: float = Field(default=0.5, ge=0)
-    eta: float = Field(default=0.9, ge=0, le=1)
-    ridge: float = Field(default=1.0, ge=1e-6)
+    alpha: float = Field(
+        default=1.0, ge=0, description="α: the weight of the confidence bound in a choice."
+    )
+    beta: float = Field(default=0.5, ge=0, description="β: its weight in a pseudo-reward.")
+    eta: float = Field(
+        default=0.9,
+        ge=0,
+        le=1,
+        description="η: the share of the pseudo-rewards that each round keeps.",
+    )
+    ridge: float = Field(default=1.0, ge=1e-6, description="λ: the ridge penalty.")
 
     def cost(self, problem: Problem) -> Cost:
         arms, dim = problem.arms, padded(problem.dim)
         return Cost(arms * (2e-7 + 6e-10 * dim**2 + 8e-12 * dim**3), 8 * 3 * arms * dim**2)
 
-    def start(self, problem: Problem, seed: int) -> Kernel:
-        arms, columns, rows = problem.arms, padded(problem.dim), -(-problem.dim // ROWS) * ROWS
+    def start(self, problem: Problem, seed: int) -> Agent:
+        arms, columns, rows = problem.arms, padded(problem.dim), padded(problem.dim, ROWS)
         v, v_hat, u = aligned_zeros(3, arms, columns // LANES, rows, LANES)
         i = np.arange(rows)
-        v[:, i // LANES, i, i % LANES], u[:, i // LANES, i, i % LANES] = (
-            self.ridge,
-            self.ridge**-0.5,
+        v[:, i // LANES, i, i % LANES] = self.ridge
+        u[:, i // LANES, i, i % LANES] = self.ridge**-0.5
+        z, z_hat, y = aligned_zeros(3, arms, columns)
+        x, solved = aligned_zeros(2, columns)
+        state = State(
+            self.alpha, self.beta, self.eta, v, v_hat, u, z, z_hat, y, x, solved, np.zeros(arms)
         )
-        (z, z_hat, y), (x, solved) = aligned_zeros(3, arms, columns), aligned_zeros(2, columns)
-        weights = self.alpha, self.beta, self.eta
-        return Kernel(
-            State(*weights, v, v_hat, u, z, z_hat, y, x, solved, np.zeros(arms)), choose, learn
-        )
+        return Agent(state, choose, learn)
 
 
 class State(NamedTuple):
+    """The paper's matrices and vectors, for each arm."""
+
     alpha: float
     beta: float
     eta: float
@@ -69,7 +78,7 @@ class State(NamedTuple):
 
 @compilable
 def _optimistic(state: State, arm: int, x: Floats, weight: float) -> float:
-    """wᵀx + weight·c. With s = U⁻ᵀx, wᵀx = yᵀs and c = ‖s‖."""
+    """Returns wᵀx + weight·c. With s = U⁻ᵀx, wᵀx = yᵀs and c = ‖s‖."""
     s = state.solved
     for i in range(len(x)):
         s[i] = x[i]
@@ -78,26 +87,24 @@ def _optimistic(state: State, arm: int, x: Floats, weight: float) -> float:
 
 
 @compilable
-def choose(state: State, x: Floats, rng: np.random.Generator) -> tuple[int, float]:
+def choose(state: State, observation: Observation, rng: np.random.Generator) -> Choice:
+    """Picks the arm with the highest upper confidence bound."""
     for arm in range(len(state.scores)):
-        state.scores[arm] = _optimistic(state, arm, x, state.alpha)
+        state.scores[arm] = _optimistic(state, arm, observation.context, state.alpha)
     return best_arm(state.scores, rng)
 
 
 @compilable
-def learn(state: State, x: Floats, chosen: int, reward: float, probability: float) -> None:
+def learn(state: State, feedback: Feedback) -> None:
+    """Teaches the chosen arm its reward, and every other arm its pseudo-reward."""
+    x = feedback.observation.context
     for i in range(len(x)):
         state.x[i] = x[i]
     for arm in range(len(state.scores)):
-        v, v_hat, u, z, z_hat = (
-            state.v[arm],
-            state.v_hat[arm],
-            state.u[arm],
-            state.z[arm],
-            state.z_hat[arm],
-        )
-        if arm == chosen:
-            _absorb(v, z, 1.0, state.x, reward, v_hat, u)
+        v, v_hat, u = state.v[arm], state.v_hat[arm], state.u[arm]
+        z, z_hat = state.z[arm], state.z_hat[arm]
+        if arm == feedback.arm:
+            _absorb(v, z, 1.0, state.x, feedback.reward, v_hat, u)
         else:
             pseudo_reward = min(_optimistic(state, arm, x, state.beta), 1.0)
             _absorb(v_hat, z_hat, state.eta, state.x, pseudo_reward, v, u)

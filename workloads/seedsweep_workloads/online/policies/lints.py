@@ -8,16 +8,16 @@ from pydantic import Field
 
 from seedsweep_workloads.numerics.arrays import Floats
 from seedsweep_workloads.numerics.compiling import compilable
+from seedsweep_workloads.online.policies.choosing import best_arm
 from seedsweep_workloads.online.policies.ridge import (
     Ridge,
     RidgePolicy,
+    add_round,
     estimate,
     find_variances,
-    set_context,
-    update,
 )
-from seedsweep_workloads.online.policies.ties import best_arm
-from seedsweep_workloads.online.policy import Kernel, Problem
+from seedsweep_workloads.online.policy import Problem
+from seedsweep_workloads.online.protocol import Agent, Choice, Feedback, Observation
 
 
 class LinTS(RidgePolicy):
@@ -26,28 +26,35 @@ class LinTS(RidgePolicy):
     Weights drawn from N(θ, α²A⁻¹) give a score from N(θᵀx, α²·xᵀA⁻¹x), so that is drawn directly.
     """
 
-    alpha: float = Field(default=0.5, ge=0)  # the largest deviation that a click can have
+    alpha: float = Field(
+        default=0.5,
+        ge=0,
+        description="Scales the posterior's standard deviation. A click's can be 0.5 at most.",
+    )
 
-    def start(self, problem: Problem, seed: int) -> Kernel:
-        return Kernel(State(self.alpha, self.model(problem), np.zeros(problem.arms)), choose, learn)
+    def start(self, problem: Problem, seed: int) -> Agent:
+        return Agent(State(self.alpha, self.model(problem), np.zeros(problem.arms)), choose, learn)
 
 
 class State(NamedTuple):
+    """The regressions, and room for the arms' scores."""
+
     alpha: float
     model: Ridge
     scores: Floats
 
 
 @compilable
-def choose(state: State, x: Floats, rng: np.random.Generator) -> tuple[int, float]:
-    find_variances(state.model, x)
+def choose(state: State, observation: Observation, rng: np.random.Generator) -> Choice:
+    """Picks the arm with the highest drawn score. Its probability has no closed form."""
+    find_variances(state.model, observation.context)
     for arm, variance in enumerate(state.model.variances):
-        deviation = state.alpha * math.sqrt(variance)
-        state.scores[arm] = estimate(state.model, arm) + deviation * rng.standard_normal()
+        std = state.alpha * math.sqrt(variance)
+        state.scores[arm] = estimate(state.model, arm) + std * rng.standard_normal()
     return best_arm(state.scores, rng)[0], math.nan
 
 
 @compilable
-def learn(state: State, x: Floats, arm: int, reward: float, probability: float) -> None:
-    set_context(state.model, x)
-    update(state.model, arm, reward, 1.0)
+def learn(state: State, feedback: Feedback) -> None:
+    """Updates the chosen arm's regression."""
+    add_round(state.model, feedback)

@@ -12,19 +12,18 @@ from pydantic import Field
 from seedsweep.interface import Whole
 from seedsweep_workloads.numerics.arrays import Floats, Integers
 from seedsweep_workloads.numerics.compiling import compilable
+from seedsweep_workloads.online.policies.choosing import best_arm
 from seedsweep_workloads.online.policies.ridge import (
     Ridge,
     RidgePolicy,
+    add_round,
     estimate,
     find_variances,
     set_context,
     update,
 )
-from seedsweep_workloads.online.policies.ties import best_arm
-from seedsweep_workloads.online.policy import Cost, Kernel, Problem
-
-_MOST_ON_CHIP = 16_384  # numbers of the inverses: half of a multiprocessor's registers
-_MOST_ARMS_ON_CHIP = 128  # each of the kernel's threads looks at every arm's score
+from seedsweep_workloads.online.policy import Cost, Problem
+from seedsweep_workloads.online.protocol import Agent, Choice, Feedback, Observation
 
 
 class LinUCB(RidgePolicy):
@@ -33,34 +32,27 @@ class LinUCB(RidgePolicy):
     Plays the largest θᵀx + α·sqrt(xᵀA⁻¹x).
     """
 
-    alpha: float = Field(default=1.0, ge=0)
-    window: Whole | None = Field(default=None, ge=1)
+    alpha: float = Field(default=1.0, ge=0, description="The weight of the confidence bound.")
+    window: Whole | None = Field(
+        default=None,
+        ge=1,
+        description="How many of the latest rewards it remembers. By default, all.",
+    )
 
     def cost(self, problem: Problem) -> Cost:
         seconds, memory = super().cost(problem)
         return Cost(seconds, memory + 8 * (self.window or 0) * (problem.dim + 2))
 
-    def gpu_player(self, problem: Problem) -> str | None:
-        arms, dim = gpu_shape(problem)
-        fits = arms * dim**2 <= _MOST_ON_CHIP and arms <= _MOST_ARMS_ON_CHIP and not self.window
-        return "seedsweep_workloads.gpu.linucb:Player" if fits else None
-
-    def start(self, problem: Problem, seed: int) -> Kernel:
+    def start(self, problem: Problem, seed: int) -> Agent:
         kept = self.window or 0
         window = Window(
-            np.zeros(1, np.int64),
-            np.zeros((kept, problem.dim)),
-            np.zeros(kept, np.int64),
-            np.zeros(kept),
+            seen=np.zeros(1, np.int64),
+            contexts=np.zeros((kept, problem.dim)),
+            arms=np.zeros(kept, np.int64),
+            rewards=np.zeros(kept),
         )
-        return Kernel(
-            State(self.alpha, self.model(problem), window, np.zeros(problem.arms)), choose, learn
-        )
-
-
-def gpu_shape(problem: Problem) -> tuple[int, int]:
-    """The arms and the columns, padded to powers of two."""
-    return 1 << (problem.arms - 1).bit_length(), 1 << (problem.dim - 1).bit_length()
+        state = State(self.alpha, self.model(problem), window, scores=np.zeros(problem.arms))
+        return Agent(state, choose, learn)
 
 
 class Window(NamedTuple):
@@ -73,6 +65,8 @@ class Window(NamedTuple):
 
 
 class State(NamedTuple):
+    """The regressions, and the rounds that they will forget."""
+
     alpha: float
     model: Ridge
     window: Window
@@ -80,25 +74,26 @@ class State(NamedTuple):
 
 
 @compilable
-def choose(state: State, x: Floats, rng: np.random.Generator) -> tuple[int, float]:
+def choose(state: State, observation: Observation, rng: np.random.Generator) -> Choice:
+    """Picks the arm with the highest upper confidence bound."""
     model = state.model
-    find_variances(model, x)
+    find_variances(model, observation.context)
     for arm, variance in enumerate(model.variances):
         state.scores[arm] = estimate(model, arm) + state.alpha * math.sqrt(variance)
     return best_arm(state.scores, rng)
 
 
 @compilable
-def learn(state: State, x: Floats, arm: int, reward: float, probability: float) -> None:
-    set_context(state.model, x)
-    update(state.model, arm, reward, 1.0)
+def learn(state: State, feedback: Feedback) -> None:
+    """Adds the round to its arm's regression, and removes one that has left the window."""
+    add_round(state.model, feedback)
     seen, contexts, arms, rewards = state.window
     if len(arms):
         oldest = seen[0] % len(arms)
         if seen[0] >= len(arms):
             set_context(state.model, contexts[oldest])
             update(state.model, arms[oldest], rewards[oldest], -1.0)
-        for i in range(len(x)):
-            contexts[oldest, i] = x[i]
-        arms[oldest], rewards[oldest] = arm, reward
+        for column, value in enumerate(feedback.observation.context):
+            contexts[oldest, column] = value
+        arms[oldest], rewards[oldest] = feedback.arm, feedback.reward
         seen[0] += 1

@@ -4,30 +4,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seedsweep_workloads.numerics.arrays import Floats
 from seedsweep_workloads.numerics.compiling import compilable
-from seedsweep_workloads.online.policy import CompiledPolicy, Cost, Kernel, Problem
+from seedsweep_workloads.online.policy import Cost, OnlinePolicy, Problem
+from seedsweep_workloads.online.protocol import Agent, Choice, Feedback, Observation
 
 
-class Random(CompiledPolicy):
+class Random(OnlinePolicy):
     """Any arm, with equal probability."""
 
     def cost(self, problem: Problem) -> Cost:
         return Cost(seconds=1e-8, memory=0)
 
-    def start(self, problem: Problem, seed: int) -> Kernel:
-        return Kernel(State(problem.arms), choose, learn)
+    def start(self, problem: Problem, seed: int) -> Agent:
+        return Agent(State(problem.arms), choose, learn)
 
 
 class State(NamedTuple):
+    """All that it needs to know."""
+
     arms: int
 
 
 @compilable
-def choose(state: State, x: Floats, rng: np.random.Generator) -> tuple[int, float]:
+def choose(state: State, observation: Observation, rng: np.random.Generator) -> Choice:
+    """Draws an arm uniformly."""
     return int(rng.random() * state.arms), 1 / state.arms
 
 
 @compilable
-def learn(state: State, x: Floats, arm: int, reward: float, probability: float) -> None:
-    """A random choice has nothing to learn."""
+def learn(state: State, feedback: Feedback) -> None:
+    """Does nothing, as a random choice has nothing to learn."""

@@ -14,7 +14,7 @@ from pydantic import Field
 
 from seedsweep_workloads.numerics.arrays import Floats, Integers
 from seedsweep_workloads.numerics.compiling import compilable
-from seedsweep_workloads.numerics.lanes import (
+from seedsweep_workloads.numerics.simd import (
     LANES,
     aligned_zeros,
     broadcast,
@@ -24,32 +24,40 @@ from seedsweep_workloads.numerics.lanes import (
     store,
     total,
 )
-from seedsweep_workloads.online.policy import CompiledPolicy, Cost, Problem
+from seedsweep_workloads.online.policy import Cost, OnlinePolicy, Problem
+from seedsweep_workloads.online.protocol import Feedback
 
 _AT_ONCE = 4  # rows or arms, so that no sum waits for the one before it
 
 
 class Ridge(NamedTuple):
-    """With A = λI + Σxxᵀ and θ = A⁻¹Σrx over an arm's own rounds. Columns are padded to lanes."""
+    """Each arm's regression, with A = λI + Σxxᵀ and θ = A⁻¹Σrx over its own rounds.
+
+    Columns are padded to whole SIMD vectors.
+    """
 
     half: Floats  # [arms, rows of all the strips, lanes]
     theta: Floats  # [arms, columns]
     v: Floats  # [arms, columns]: Hᵀx, and during an update A⁻¹x
     variances: Floats  # [arms]: xᵀA⁻¹x, or NaN until it and `v` are worked out for this x
-    x: Floats  # [columns]: the context that it has met
+    x: Floats  # [columns]: the context that was set last
     values: Floats  # those of x that aren't zero
     places: Integers  # where the row of each lies in a strip
     firsts: Integers  # for each strip, the first of them that it has a row for; then their count
 
 
-class RidgePolicy(CompiledPolicy):
-    ridge: float = Field(default=1.0, ge=1e-6)  # below this, rounding spoils the updated inverse
+class RidgePolicy(OnlinePolicy):
+    """The base of the policies that keep a ridge regression for each arm."""
+
+    # Below its limit, rounding spoils the updated inverse.
+    ridge: float = Field(default=1.0, ge=1e-6, description="λ: the ridge penalty.")
 
     def cost(self, problem: Problem) -> Cost:
         size = padded(problem.dim) * (padded(problem.dim) + LANES) / 2
         return Cost(1e-7 + 1e-10 * (problem.arms + 3) * size, 8 * problem.arms * size)
 
     def model(self, problem: Problem) -> Ridge:
+        """Returns regressions that have seen no round."""
         arms, columns = problem.arms, padded(problem.dim)
         lengths = np.arange(columns, 0, -LANES)
         half = aligned_zeros(arms, lengths.sum(), LANES)
@@ -57,7 +65,7 @@ class RidgePolicy(CompiledPolicy):
             half[:, start : start + LANES] = np.eye(LANES) / (2 * self.ridge)
         theta, v = aligned_zeros(2, arms, columns)
         x = aligned_zeros(columns)
-        x[0] = np.nan  # it has met none
+        x[0] = np.nan  # so that the first context counts as new
         listed = np.zeros(columns + _AT_ONCE), np.zeros(columns + _AT_ONCE, np.int64)
         firsts = np.zeros(len(lengths) + 1, np.int64)
         return Ridge(half, theta, v, np.full(arms, np.nan), x, *listed, firsts)
@@ -86,12 +94,13 @@ def set_context(model: Ridge, x: Floats) -> None:
 
 @compilable
 def estimate(model: Ridge, arm: int) -> float:
-    """θᵀx"""
+    """Returns the arm's θᵀx, for the context that was set."""
     return _times_x(model, model.theta, arm)
 
 
 @compilable
 def estimate_all(model: Ridge, x: Floats, estimates: Floats) -> None:
+    """Sets the context, and fills `estimates` with each arm's θᵀx."""
     set_context(model, x)
     for arm in range(len(estimates)):
         estimates[arm] = estimate(model, arm)
@@ -99,7 +108,7 @@ def estimate_all(model: Ridge, x: Floats, estimates: Floats) -> None:
 
 @compilable
 def find_variances(model: Ridge, x: Floats) -> None:
-    """Each arm's xᵀA⁻¹x = 2·xᵀHx"""
+    """Sets the context, and fills `variances` with each arm's xᵀA⁻¹x = 2·xᵀHx."""
     set_context(model, x)
     arms = len(model.variances)
     grouped = arms - arms % _AT_ONCE
@@ -109,6 +118,13 @@ def find_variances(model: Ridge, x: Floats) -> None:
         _project(model, arm)
     for arm in range(arms):
         model.variances[arm] = 2 * _times_x(model, model.v, arm)
+
+
+@compilable
+def add_round(model: Ridge, feedback: Feedback) -> None:
+    """Adds a round to the regression of the arm that was chosen."""
+    set_context(model, feedback.observation.context)
+    update(model, feedback.arm, feedback.reward, 1.0)
 
 
 @compilable

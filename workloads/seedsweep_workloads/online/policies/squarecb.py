@@ -7,15 +7,15 @@ from pydantic import Field
 
 from seedsweep_workloads.numerics.arrays import Floats
 from seedsweep_workloads.numerics.compiling import compilable
+from seedsweep_workloads.online.policies.choosing import draw_arm, tie_for_best
 from seedsweep_workloads.online.policies.ridge import (
     Ridge,
     RidgePolicy,
+    add_round,
     estimate_all,
-    set_context,
-    update,
 )
-from seedsweep_workloads.online.policies.ties import draw_arm, tie_for_best
-from seedsweep_workloads.online.policy import Kernel, Problem
+from seedsweep_workloads.online.policy import Problem
+from seedsweep_workloads.online.protocol import Agent, Choice, Feedback, Observation
 
 
 class SquareCB(RidgePolicy):
@@ -25,39 +25,59 @@ class SquareCB(RidgePolicy):
     arms share the rest.
     """
 
-    gamma: float = Field(default=10.0, ge=0)
-    power: float = Field(default=0.5, ge=0, le=1)
+    gamma: float = Field(
+        default=10.0, ge=0, description="γ: the larger it is, the less the policy explores."
+    )
+    power: float = Field(
+        default=0.5,
+        ge=0,
+        le=1,
+        description="p: how fast exploration falls with the number of rewards.",
+    )
 
-    def start(self, problem: Problem, seed: int) -> Kernel:
-        schedule = self.gamma, self.power, np.zeros(1)
-        return Kernel(State(*schedule, self.model(problem), np.zeros(problem.arms)), choose, learn)
+    def start(self, problem: Problem, seed: int) -> Agent:
+        state = State(
+            self.gamma,
+            self.power,
+            seen=np.zeros(1),
+            model=self.model(problem),
+            probabilities=np.zeros(problem.arms),
+        )
+        return Agent(state, choose, learn)
 
 
 class State(NamedTuple):
+    """The schedule of exploration, and the regressions."""
+
     gamma: float
     power: float
-    seen: Floats  # [1]
+    seen: Floats  # [1]: the rewards so far
     model: Ridge
-    chances: Floats
+    probabilities: Floats
 
 
 @compilable
-def choose(state: State, x: Floats, rng: np.random.Generator) -> tuple[int, float]:
-    chances = state.chances
-    estimate_all(state.model, x, chances)
-    (threshold, tied), top = tie_for_best(chances), max(chances)
-    rate, rest = state.gamma * state.seen[0] ** state.power, 1.0
-    for arm, score in enumerate(chances):
-        chances[arm] = 0.0 if score >= threshold else 1 / (len(chances) + rate * (top - score))
-        rest -= chances[arm]
-    for arm in range(len(chances)):
-        if chances[arm] == 0:
-            chances[arm] = rest / tied
-    return draw_arm(chances, rng)
+def choose(state: State, observation: Observation, rng: np.random.Generator) -> Choice:
+    """Draws an arm by inverse gap weighting."""
+    probabilities = state.probabilities
+    estimate_all(state.model, observation.context, probabilities)
+    threshold, tied = tie_for_best(probabilities)
+    top = max(probabilities)
+    rate = state.gamma * state.seen[0] ** state.power
+    rest = 1.0
+    for arm, score in enumerate(probabilities):
+        probabilities[arm] = (
+            0.0 if score >= threshold else 1 / (len(probabilities) + rate * (top - score))
+        )
+        rest -= probabilities[arm]
+    for arm in range(len(probabilities)):
+        if probabilities[arm] == 0:
+            probabilities[arm] = rest / tied
+    return draw_arm(probabilities, rng)
 
 
 @compilable
-def learn(state: State, x: Floats, arm: int, reward: float, probability: float) -> None:
-    set_context(state.model, x)
-    update(state.model, arm, reward, 1.0)
+def learn(state: State, feedback: Feedback) -> None:
+    """Updates the chosen arm's regression."""
+    add_round(state.model, feedback)
     state.seen[0] += 1

@@ -10,9 +10,9 @@ from seedsweep.interface import About, Reference, Several, Whole, Workload
 from seedsweep_workloads.numerics.arrays import Booleans
 from seedsweep_workloads.numerics.variables import Category, Number, Variable, encode
 from seedsweep_workloads.online.features import FeatureSet
-from seedsweep_workloads.online.process import Process, best
 from seedsweep_workloads.online.rows import columns_of, rows_at
 from seedsweep_workloads.online.workload import Built, Episodic, OnlineWorld, require_rounds
+from seedsweep_workloads.online.worlds.mdp import TabularMDP, best_arms
 
 Chance = Annotated[float, Field(ge=0, le=1)]
 
@@ -33,26 +33,26 @@ class Engagement(OnlineWorld):
     )
 
     def build(self, feature_sets: Sequence[FeatureSet], rounds: int | None) -> Built:
-        process = self.process()
+        mdp = self.mdp()
 
         def reference(label: str, meaning: str, choices: Booleans) -> Reference:
-            reward = process.total(process.clicks, choices)
-            length = process.total(np.ones_like(process.clicks), choices)
+            reward = mdp.expected_total(mdp.clicks, choices)
+            length = mdp.expected_total(np.ones_like(mdp.clicks), choices)
             values = dict.fromkeys(("return", "final_return"), reward) | {"episode_length": length}
             values |= dict.fromkeys(("reward", "final_reward"), reward / length)
             return Reference(label, meaning, dict.fromkeys(feature_sets, values))
 
         references = [
-            reference("optimal", "the best possible, exactly.", best(process.optimal_values)),
+            reference("optimal", "the best possible, exactly.", best_arms(mdp.optimal_values)),
             reference(
-                "short-sighted", "always the likeliest click, exactly.", best(process.clicks)
+                "short-sighted", "always the likeliest click, exactly.", best_arms(mdp.clicks)
             ),
         ]
-        notes = [f"{len(process.states)} states: {len(self.leave)} levels of satisfaction by taste"]
+        notes = [f"{len(mdp.states)} states: {len(self.leave)} levels of satisfaction by taste"]
         about = About(notes=notes, references=references)
-        return Built(dict.fromkeys(feature_sets, process), require_rounds(rounds), about)
+        return Built(dict.fromkeys(feature_sets, mdp), require_rounds(rounds), about)
 
-    def process(self) -> Process:
+    def mdp(self) -> TabularMDP:
         levels = len(self.leave)
         taste, level = np.divmod(np.arange(self.topics * levels), levels)  # of each state
         topic, is_tempting = np.divmod(np.arange(2 * self.topics), 2)  # of each arm
@@ -75,7 +75,7 @@ class Engagement(OnlineWorld):
         ]
         values = {"taste": taste, "satisfaction": level + 1}
         kinds = np.where(is_tempting, "tempting", "wholesome")
-        return Process(
+        return TabularMDP(
             arms=[f"{kind} {names[t]}" for kind, t in zip(kinds, topic, strict=True)],
             variables=variables,
             states=[f"{names[t]}, satisfaction {s + 1}" for t, s in zip(taste, level, strict=True)],

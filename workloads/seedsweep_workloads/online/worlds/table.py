@@ -13,9 +13,9 @@ from seedsweep_workloads.numerics.arrays import Integers
 from seedsweep_workloads.numerics.variables import encode
 from seedsweep_workloads.online.environment import BLOCK, block_sizes
 from seedsweep_workloads.online.features import FeatureSet
-from seedsweep_workloads.online.one_step import Block, OneStepEnvironment
 from seedsweep_workloads.online.rows import Row, rows_at
-from seedsweep_workloads.online.workload import Built, OneStepWorld
+from seedsweep_workloads.online.workload import Built
+from seedsweep_workloads.online.worlds.one_step import Draws, OneStepEnvironment, OneStepWorld
 from seedsweep_workloads.readers.options import Column, DataFile
 
 if TYPE_CHECKING:
@@ -47,7 +47,6 @@ class Table(DataFile, OneStepWorld):
 
 class TableEnvironment(OneStepEnvironment):
     step_bytes = 1
-    gpu_blocks = "seedsweep_workloads.gpu.worlds.table:blocks"
 
     def __init__(self, data: "Labelled") -> None:
         self.variables, self.values, self._columns = data.variables, data.values, data.columns
@@ -55,13 +54,13 @@ class TableEnvironment(OneStepEnvironment):
         self.seconds = 1.5e-8 * (len(self.variables) + 2)
         self.seed_bytes = 8 * (len(self.labels) + BLOCK)
 
-    def blocks_with_rows(self, seed: int, rounds: int) -> Iterator[tuple[Block, Iterable[Row]]]:
+    def draws_with_rows(self, seed: int, rounds: int) -> Iterator[tuple[Draws, Iterable[Row]]]:
         for rows in self.rows(seed, rounds):
             values = {name: column[rows] for name, column in self.values.items()}
             rewards = np.zeros((len(rows), len(self.arms)))
             rewards[np.arange(len(rows)), self.labels[rows]] = 1
             yield (
-                Block(encode(self.variables, values, len(rows)), rewards, rewards),
+                Draws(encode(self.variables, values, len(rows)), rewards, rewards),
                 rows_at(self._columns, rows),
             )
 

@@ -23,13 +23,14 @@ from seedsweep_workloads.numerics.arrays import Floats, Integers
 from seedsweep_workloads.numerics.variables import encode
 from seedsweep_workloads.online.environment import BLOCK, block_sizes
 from seedsweep_workloads.online.features import FeatureSet
-from seedsweep_workloads.online.matches import Matches
-from seedsweep_workloads.online.one_step import Block, OneStepEnvironment
+from seedsweep_workloads.online.metrics.base import MetricSet
+from seedsweep_workloads.online.metrics.replay import MatchedRewards
 from seedsweep_workloads.online.policy import Problem
-from seedsweep_workloads.online.rewards import RewardRange
+from seedsweep_workloads.online.reward_range import RewardRange
 from seedsweep_workloads.online.rows import Row, rows_at
-from seedsweep_workloads.online.workload import Built, LateWorld, Replayed
+from seedsweep_workloads.online.workload import Built, Replay
 from seedsweep_workloads.online.worlds.logged.soundness import Soundness
+from seedsweep_workloads.online.worlds.one_step import DelayedWorld, Draws, OneStepEnvironment
 from seedsweep_workloads.readers.options import LogFile
 
 if TYPE_CHECKING:
@@ -38,10 +39,10 @@ if TYPE_CHECKING:
 FEWEST_MATCHES = 100
 
 
-class Logged(LogFile, LateWorld):
+class Logged(LogFile, DelayedWorld):
     """A log of real decisions. An event counts when the policy chooses what was logged."""
 
-    workload: ClassVar[type[Workload]] = Replayed
+    workload: ClassVar[type[Workload]] = Replay
 
     def build(self, feature_sets: Sequence[FeatureSet], rounds: int | None) -> Built:
         from seedsweep_workloads.readers.log import read_log  # workers need no pandas
@@ -87,14 +88,14 @@ class Logged(LogFile, LateWorld):
 
 
 class LogEnvironment(OneStepEnvironment):
-    stacks = False  # replicas match different events, and so don't learn in step
+    """A log's events, in an order of each seed's own, thinned until the actions are uniform."""
 
     def __init__(self, log: "Log", propensities: Floats) -> None:
         data, self._columns = log.data, log.data.columns
         self.variables, self.arms, self._values = data.variables, data.label.names, data.values
         self._actions, self._rewards = data.label.codes, data.apart["reward"]
         self.users = np.arange(len(propensities)) if log.users is None else log.users
-        self._stretch = _stretch(np.bincount(self.users))
+        self._inflation = _inflation(np.bincount(self.users))
         self.reward_range = RewardRange.usual(self._rewards, "from the log")
         self._rate = float(propensities.min())
         self._kept = self._rate / propensities  # after which every arm is as likely as any other
@@ -107,7 +108,7 @@ class LogEnvironment(OneStepEnvironment):
         # An arm may have more than its share, and a policy's matches vary as a count does.
         likeliest = max(expected, self._likeliest * rounds)
         most = min(rounds, math.ceil(likeliest + 7 * likeliest**0.5))
-        return super().problem(dim, rounds)._replace(rounds=round(expected), most_rewards=most)
+        return super().problem(dim, rounds)._replace(rounds=round(expected), max_rewards=most)
 
     def check(self, seeds: range) -> None:
         if seeds.start >= TUNING:
@@ -116,10 +117,10 @@ class LogEnvironment(OneStepEnvironment):
                 "parameters with a grid on another log, or another part of this one."
             )
 
-    def card(self, seed: int, rounds: int) -> Matches:
-        return Matches(rounds, self.arms, _resample(self, seed), self._stretch)
+    def metric_sets(self, seeds: range, rounds: int) -> Sequence[MetricSet]:
+        return [MatchedRewards(seeds, rounds, partial(_resample, self), self._inflation)]
 
-    def blocks_with_rows(self, seed: int, rounds: int) -> Iterator[tuple[Block, Iterable[Row]]]:
+    def draws_with_rows(self, seed: int, rounds: int) -> Iterator[tuple[Draws, Iterable[Row]]]:
         order = _order(len(self._actions), seed)
         for index, size in enumerate(block_sizes(rounds)):
             rows = order[index * BLOCK :][:size]
@@ -128,7 +129,7 @@ class LogEnvironment(OneStepEnvironment):
             rewards[is_kept, self._actions[rows[is_kept]]] = self._rewards[rows[is_kept]]
             values = {name: column[rows] for name, column in self._values.items()}
             yield (
-                Block(encode(self.variables, values, size), rewards, rewards),
+                Draws(encode(self.variables, values, size), rewards, rewards),
                 rows_at(self._columns, rows),
             )
 
@@ -146,7 +147,7 @@ def _resample(environment: LogEnvironment, seed: int) -> Floats:
     return weights[users]
 
 
-def _stretch(events_by_user: Integers) -> float:
+def _inflation(events_by_user: Integers) -> float:
     """How far a bootstrap of these users falls short of Student's 95% interval over them.
 
     That is next to 1, unless a few users have many of the events. With n events each, they count

@@ -12,14 +12,14 @@ import pyarrow as pa
 from seedsweep.interface import PREPARATION
 from seedsweep_workloads.numerics.arrays import Floats, Integers
 from seedsweep_workloads.numerics.compiling import compiled
-from seedsweep_workloads.numerics.counters import key, uniforms
+from seedsweep_workloads.numerics.counters import clicks, key
 from seedsweep_workloads.numerics.variables import Category, Number, Variable
 from seedsweep_workloads.online.environment import BLOCK
 from seedsweep_workloads.online.features import Expansion, FeatureSet
-from seedsweep_workloads.online.one_step import Block
-from seedsweep_workloads.online.synthesis import SyntheticEnvironment
+from seedsweep_workloads.online.worlds.one_step import Draws
 from seedsweep_workloads.online.worlds.routes import fitted
 from seedsweep_workloads.online.worlds.routes.population import CALIBRATION_ROWS, Population, Sample
+from seedsweep_workloads.online.worlds.synthetic import SyntheticEnvironment
 
 CEILING_ROUNDS = 64 * BLOCK
 # The preparation's rows set the population's scales, then fit the truth, then give the ceiling.
@@ -37,16 +37,13 @@ class _Model:
 class RoutesEnvironment(SyntheticEnvironment):
     population: Population
     variables: Sequence[Variable]
-    clicks: bool
+    pays_clicks: bool  # or else the preference itself
     model: _Model | None = None
-
-    gpu_blocks = "seedsweep_workloads.gpu.worlds.routes:blocks"
-    gpu_room = 2.2
 
     def __post_init__(self) -> None:
         self.arms = self.population.description.arms
         self.seconds = 1.8e-7 if self.model is None else 4e-7
-        self.step_bytes = 5 if self.clicks else 12
+        self.step_bytes = 5 if self.pays_clicks else 12
 
     def with_fitted_truth(self, feature_set: FeatureSet, noise: float) -> Self:
         expansion = Expansion(self.variables, feature_set)
@@ -54,10 +51,10 @@ class RoutesEnvironment(SyntheticEnvironment):
         fit = fitted.fit(expansion(raw), sample.preferences)
         return replace(self, model=_Model(expansion, fit, noise))
 
-    def block(self, seed: int, index: int, size: int) -> Block:
+    def draw(self, seed: int, index: int, size: int) -> Draws:
         return self._paid(seed, index, *self._draw(seed, index * BLOCK, size))
 
-    def with_columns(self, seed: int, index: int, size: int) -> tuple[Block, dict[str, Any]]:
+    def draw_with_columns(self, seed: int, index: int, size: int) -> tuple[Draws, dict[str, Any]]:
         raw, sample = self._draw(seed, index * BLOCK, size)
         values: dict[str, Any] = self.population.values(sample)
         for name, levels in self.population.description.attributes.items():
@@ -111,12 +108,11 @@ class RoutesEnvironment(SyntheticEnvironment):
         truth = np.clip(predicted + self.model.noise * noise, 0, 1)
         return raw, sample._replace(preferences=truth, predictable=predicted)
 
-    def _paid(self, seed: int, index: int, raw: Floats, sample: Sample) -> Block:
+    def _paid(self, seed: int, index: int, raw: Floats, sample: Sample) -> Draws:
         truth = sample.preferences
-        if not self.clicks:
-            return Block(raw, truth, truth)
-        luck = uniforms(key(seed, "clicks"), index * BLOCK, *truth.shape)
-        return Block(raw, np.less(luck, truth, out=luck), truth)
+        if not self.pays_clicks:
+            return Draws(raw, truth, truth)
+        return Draws(raw, clicks(key(seed, "clicks"), index * BLOCK, truth), truth)
 
 
 @compiled

@@ -12,7 +12,7 @@ import numpy as np
 
 from seedsweep_workloads.numerics.arrays import Floats, Integers, frozen
 from seedsweep_workloads.numerics.compiling import compiled
-from seedsweep_workloads.numerics.lanes import LANES, broadcast, load, maximum, padded, store
+from seedsweep_workloads.numerics.simd import LANES, broadcast, load, maximum, padded, store
 from seedsweep_workloads.online.worlds.routes.description import Condition, Description, matches
 
 

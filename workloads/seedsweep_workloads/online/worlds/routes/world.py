@@ -22,7 +22,8 @@ from seedsweep.interface import (
 )
 from seedsweep_workloads.numerics.variables import Variable
 from seedsweep_workloads.online.features import FeatureSet
-from seedsweep_workloads.online.workload import Built, OneStepWorld, require_rounds
+from seedsweep_workloads.online.workload import Built, require_rounds
+from seedsweep_workloads.online.worlds.one_step import OneStepWorld
 from seedsweep_workloads.online.worlds.routes.description import Description
 from seedsweep_workloads.online.worlds.routes.environment import CEILING_ROUNDS, RoutesEnvironment
 from seedsweep_workloads.online.worlds.routes.pictures import pictures

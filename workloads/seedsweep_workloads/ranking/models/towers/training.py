@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from seedsweep.interface import stream
-from seedsweep_workloads.neural.adam import without_denormals
 from seedsweep_workloads.numerics.arrays import Integers, Singles
+from seedsweep_workloads.numerics.denormals import without_denormals
 from seedsweep_workloads.ranking.feedback import Feedback
 from seedsweep_workloads.ranking.model import Check, Model, Task
 from seedsweep_workloads.ranking.models.towers.network import Profiles, TwoTowers

@@ -1,1 +1,0 @@
-"""Networks, and how they learn. Only this package imports PyTorch."""

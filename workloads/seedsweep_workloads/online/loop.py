@@ -1,0 +1,117 @@
+"""The round loop. Every online replica on a CPU goes through it.
+
+It is written once, and run in one of two ways. If the policy and the world are both compilable,
+Numba compiles it with their functions inlined. Otherwise Python runs it as it stands.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from seedsweep_workloads.numerics.compiling import compilable, compiled
+from seedsweep_workloads.online.delay import DelayedFeedback, dequeue, enqueue
+from seedsweep_workloads.online.policy import Problem
+from seedsweep_workloads.online.protocol import Agent, Dynamics, Feedback, Trajectory
+from seedsweep_workloads.online.reward_range import RewardScale, scaled
+
+NO_SUCH_ARM = "the policy chose an arm that doesn't exist"
+NO_PROBABILITY = "the policy gave a probability that is not above 0 and at most 1"
+
+_Function = Callable[..., Any]
+
+
+def play_block(
+    world: Dynamics,
+    agent: Agent,
+    problem: Problem,
+    delayed: DelayedFeedback | None,
+    rng: np.random.Generator,
+    trajectory: Trajectory,
+) -> None:
+    """Plays one block, and fills `trajectory` round by round."""
+    arguments = (
+        world.state,
+        agent.state,
+        problem.arms,
+        problem.reward_scale,
+        delayed,
+        rng,
+        trajectory,
+    )
+    choose, learn = agent.choose, agent.learn
+    if world.is_compilable and agent.is_compilable:
+        loop = _compiled_loop(world.observe, world.step, choose, learn, problem.is_delayed)
+        return loop(arguments)
+    if agent.is_compilable:
+        choose, learn = _compiled(choose), _compiled(learn)
+    _loop(world.observe, world.step, choose, learn, *arguments)
+
+
+@compilable
+def _loop(
+    observe: _Function,
+    step: _Function,
+    choose: _Function,
+    learn: _Function,
+    world: Any,
+    agent: Any,
+    arms: int,
+    reward_scale: RewardScale,
+    delayed: DelayedFeedback | None,
+    rng: np.random.Generator,
+    trajectory: Trajectory,
+) -> None:
+    for t in range(len(trajectory.arms)):
+        observation = observe(world, t)
+        arm, probability = choose(agent, observation, rng)
+        _require_valid(arm, probability, arms)
+        reward, next_observation, terminal, truncated = step(world, t, observation, arm)
+
+        if not math.isnan(reward):
+            feedback = Feedback(
+                observation,
+                arm,
+                scaled(reward_scale, reward),
+                probability,
+                next_observation,
+                terminal,
+                truncated,
+            )
+            if delayed is None:
+                learn(agent, feedback)
+            else:
+                for due in enqueue(delayed, feedback):
+                    learn(agent, dequeue(delayed, due))
+
+        trajectory.arms[t] = arm
+        trajectory.probabilities[t] = probability
+        trajectory.rewards[t] = reward
+        trajectory.ends[t] = terminal or truncated
+
+
+@cache
+def _compiled_loop(
+    observe: _Function, step: _Function, choose: _Function, learn: _Function, is_delayed: bool
+) -> Callable[..., None]:
+    """Compiles the loop for one world and one policy, with or without a queue of feedback."""
+
+    # A new process finds a closure over plain functions in Numba's disk cache. It would not find
+    # a compiled function that was handed them by Python.
+    def loop(arguments: tuple[Any, ...]) -> None:
+        _loop(observe, step, choose, learn, *arguments)
+
+    return compiled(loop)
+
+
+_compiled = cache(compiled)
+
+
+@compilable
+def _require_valid(arm: int, probability: float, arms: int) -> None:
+    if not 0 <= arm < arms:
+        raise ValueError(NO_SUCH_ARM)
+    if probability <= 0 or probability > 1 + 1e-9:  # NaN passes, and means that it isn't known
+        raise ValueError(NO_PROBABILITY)

@@ -1,0 +1,1 @@
+"""What the recorder can measure. A world chooses some of these metric sets."""

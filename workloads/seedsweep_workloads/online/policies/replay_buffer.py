@@ -1,0 +1,67 @@
+"""A replica's latest transitions, for a compiled policy to learn from again."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from seedsweep_workloads.numerics.arrays import Booleans, Integers, Singles
+from seedsweep_workloads.numerics.compiling import compilable
+from seedsweep_workloads.numerics.counters import uniform_at
+from seedsweep_workloads.online.policy import Problem
+from seedsweep_workloads.online.protocol import Feedback
+
+
+class ReplayBuffer(NamedTuple):
+    """A ring with a slot for each transition."""
+
+    added: Integers  # [1]: how many there have been
+    contexts: Singles
+    arms: Integers
+    rewards: Singles
+    next_contexts: Singles  # it has no slots in a one-step world
+    terminal: Booleans
+
+
+def empty_buffer(capacity: int, problem: Problem) -> ReplayBuffer:
+    """Returns a buffer with that many slots, or with one for each round if that is fewer."""
+    slots = min(capacity, problem.rounds)
+    return ReplayBuffer(
+        added=np.zeros(1, np.int64),
+        contexts=np.zeros((slots, problem.dim), np.float32),
+        arms=np.zeros(slots, np.int64),
+        rewards=np.zeros(slots, np.float32),
+        next_contexts=np.zeros((slots if problem.has_episodes else 0, problem.dim), np.float32),
+        terminal=np.zeros(slots, bool),
+    )
+
+
+@compilable
+def remember(buffer: ReplayBuffer, feedback: Feedback) -> None:
+    """Stores a transition in place of the oldest."""
+    slot = buffer.added[0] % len(buffer.arms)
+    for column, value in enumerate(feedback.observation.context):
+        buffer.contexts[slot, column] = value
+    if len(buffer.next_contexts):
+        for column, value in enumerate(feedback.next_observation.context):
+            buffer.next_contexts[slot, column] = value
+    buffer.arms[slot] = feedback.arm
+    buffer.rewards[slot] = feedback.reward
+    buffer.terminal[slot] = feedback.terminal
+    buffer.added[0] += 1
+
+
+@compilable
+def sample(buffer: ReplayBuffer, key: np.uint64, first_draw: int, slots: Integers) -> None:
+    """Fills `slots` uniformly and with replacement, by the key's numbers from `first_draw` on."""
+    filled = min(buffer.added[0], len(buffer.arms))
+    for row in range(len(slots)):
+        slots[row] = int(uniform_at(key, first_draw + row) * filled)
+
+
+@compilable
+def gather(contexts: Singles, slots: Integers, inputs: Singles) -> None:
+    """Copies the contexts in those slots into the rows of `inputs`."""
+    for row, slot in enumerate(slots):
+        source, target = contexts[slot], inputs[row]
+        for column in range(len(target)):
+            target[column] = source[column]
