@@ -199,7 +199,7 @@ def assert_stands_alone(**study):
     """The last seed, after the others and then first in a new process's import."""
     plan = plan_of(**study, seeds=3, log="steps")
     together = tables_of(plan)["steps"]
-    code._held.cache_clear()
+    code._imports.clear()
     alone = tables_of(plan, [Shard(tuple(plan.estimates), range(2, 3))])["steps"]
     assert_frame_equal(together.filter(seed=2), alone, check_exact=True)
     return together

@@ -11,7 +11,7 @@ SUPPLIED_UNLESS_SET = ("seed", "columns")  # a study may set these instead
 
 @cache
 def arguments(target: type, also_supplied: tuple[str, ...]) -> dict[str, inspect.Parameter]:
-    """With those of its bases, for as long as each passes `**kwargs` on."""
+    """Returns the class's arguments, and its bases' for as long as each passes `**kwargs` on."""
     found: dict[str, inspect.Parameter] = {}
     initialisers = [
         vars(base)["__init__"] for base in target.__mro__[:-1] if "__init__" in vars(base)

@@ -20,11 +20,11 @@ from seedsweep.interface import (
     temporary_folder,
 )
 from seedsweep_workloads.adapters.arguments import SUPPLIED, arguments
-from seedsweep_workloads.adapters.code import Code, Import
-from seedsweep_workloads.adapters.opened import Opened
+from seedsweep_workloads.adapters.code import PrivateImport, UsersCode
+from seedsweep_workloads.adapters.opened import OpenedFiles
 from seedsweep_workloads.readers.used_files import UsedFiles
 
-T = TypeVar("T", bound="Own")
+T = TypeVar("T", bound="UsersClass")
 
 MAX_FILE_BYTES = 100_000_000
 
@@ -33,7 +33,9 @@ _RESERVED = ("kind", "name", "grid", "tune")
 _FOR_OUTPUT = {"dest", "dump", "out", "output", "save", "write"}  # as in `save_to`
 
 
-class Own(Settings):
+class UsersClass(Settings):
+    """The settings of a user's class, from which instances of it are made."""
+
     target: ClassVar[type]
     origin: ClassVar[tuple[str, str]]  # the module and the name by which the study found it
     role: ClassVar[str]
@@ -41,7 +43,7 @@ class Own(Settings):
     offered_unless_set: ClassVar[tuple[str, ...]] = ()
 
     _files: dict[str, bytes] = PrivateAttr(default_factory=dict)  # by parameter
-    _code: Code = PrivateAttr()
+    _code: UsersCode = PrivateAttr()
 
     @model_validator(mode="before")
     @classmethod
@@ -75,8 +77,8 @@ class Own(Settings):
             str(paths[key]): hashlib.sha256(data).hexdigest() for key, data in self._files.items()
         }
 
-    def files_used(self, opened: Opened) -> UsedFiles:
-        """Those that its text parameters name or its code has read, besides its `inputs`."""
+    def files_used(self, opened: OpenedFiles) -> UsedFiles:
+        """Returns the files that its text settings name or its code has read, but for `inputs`."""
         folder = Path(inspect.getfile(self._code.latest().roots[0])).parent
         texts = [
             value
@@ -87,8 +89,8 @@ class Own(Settings):
         opened |= self._code.latest().opened
         return opened.inputs(named_files(texts, [folder]), known=self.inputs())
 
-    def instance(self, code: Import, **supplied: Any) -> Any:
-        """While `code` is running. Its arguments are copies, which it is free to change."""
+    def instance(self, code: PrivateImport, **supplied: Any) -> Any:
+        """Makes an instance, while `code` is running. It is free to change its arguments."""
         values = copy.deepcopy(self._given())
         values |= {key: _on_disk(values[key], data) for key, data in self._files.items()}
         wanted = arguments(self.target, self.offered_unless_set)
@@ -96,7 +98,7 @@ class Own(Settings):
         return getattr(code.roots[0], self.origin[1])(**supplied | values)
 
     def _given(self) -> dict[str, Any]:
-        """The arguments that the study has set, and files that are there by default."""
+        """Returns the arguments that the study has set, and files that are there by default."""
         names, found = self.written_keys(), {}
         for key in arguments(self.target, self.offered_unless_set).keys() & names.keys():
             value = getattr(self, names[key])
@@ -105,7 +107,7 @@ class Own(Settings):
         return dict(sorted(found.items()))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """This class was made here, and a worker must make it again."""
+        """Pickles it so that a worker makes its class again, as that was made at run time."""
         state = self.__getstate__()
         # The class supplies its own defaults, which may be things that can't be pickled.
         state["__dict__"] = {
@@ -116,13 +118,13 @@ class Own(Settings):
 
 
 @cache
-def _code(role: str, module: str, target: type, *named: str) -> Code:
+def _code(role: str, module: str, target: type, *named: str) -> UsersCode:
     is_compiled = getattr(target, "compiled", False) is True
-    return Code.of(role, [module, target.__module__], named, is_compiled)
+    return UsersCode.of(role, [module, target.__module__], named, is_compiled)
 
 
 def _takes(argument: inspect.Parameter | None) -> bool:
-    """`columns` with a default of its own is the class's choice among them, and not their names."""
+    """Whether to supply an argument. A `columns` with a default is a setting of the class's own."""
     if argument is None:
         return False
     return (
@@ -132,6 +134,10 @@ def _takes(argument: inspect.Parameter | None) -> bool:
 
 @cache
 def adopted(base: type[T], target: type, origin: tuple[str, str]) -> type[T]:
+    """Returns a subclass of `base` whose fields are the arguments of the user's class.
+
+    `origin` is the module and the name by which the study found that class.
+    """
     fields: dict[str, Any] = {}
     for name, parameter in arguments(target, base.offered_unless_set).items():
         if name in base.offered:
@@ -149,24 +155,27 @@ def adopted(base: type[T], target: type, origin: tuple[str, str]) -> type[T]:
 
 
 def require_methods(target: type, *signatures: str) -> None:
+    """Raises a UserError unless the class has all those methods."""
     if lacking := [each for each in signatures if not hasattr(target, each.partition("(")[0])]:
         raise UserError(f"the class {target.__name__} needs {listing(lacking)}.", "kind")
 
 
-def _remade(base: type[Own], origin: tuple[str, str], code: Code, state: Any) -> Own:
+def _remade(
+    base: type[UsersClass], origin: tuple[str, str], code: UsersCode, state: Any
+) -> UsersClass:
     model = _model(base, origin, code)
-    own: Own = object.__new__(model)
-    own.__setstate__(state)
-    return own
+    settings: UsersClass = object.__new__(model)
+    settings.__setstate__(state)
+    return settings
 
 
 @cache
-def _model(base: type[Own], origin: tuple[str, str], code: Code) -> type[Own]:
+def _model(base: type[UsersClass], origin: tuple[str, str], code: UsersCode) -> type[UsersClass]:
     return adopted(base, getattr(code.latest().roots[0], origin[1]), origin)
 
 
 def _on_disk(path: Path, data: bytes) -> Path:
-    """The file as the driver read it. A worker may not have it, or may find it edited."""
+    """Returns a path to the file as the driver read it. A worker's may be absent, or edited."""
     return path if path.is_file() and path.read_bytes() == data else _copy(path, data)
 
 

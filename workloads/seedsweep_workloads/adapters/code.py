@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -36,12 +36,14 @@ _ONLY_ONCE = (
 )
 _LARGE = 1_000_000  # bytes
 _SHARED = ("gymnasium", "numba", "numpy", "torch")  # their types pass between that code and this
+_IMPORTS_KEPT = 16
 
+_imports: dict["UsersCode", "PrivateImport"] = {}
 _last_imported: dict[str, ModuleType] = {}
 
 
 @dataclass(frozen=True)
-class Code:
+class UsersCode:
     """What a world or a policy needs of the user's. It is found once, and sent to the workers."""
 
     role: str
@@ -57,34 +59,47 @@ class Code:
     def of(
         cls, role: str, roots: Sequence[str], named: Sequence[str], is_compiled: bool = False
     ) -> Self:
+        """Finds the code by following the imports of the `roots`."""
         facts = (sources := Sources()).facts(*roots, *named)
         modules = frozenset(m for m in sources.pure_python() if m.partition(".")[0] not in _SHARED)
         mentioned = tuple(mentioned_files(sources.users_own().values(), "polars" in facts))
-        uses = "torch" in facts, is_compiled or "numba" in facts
-        return cls(role, tuple(roots), tuple(named), modules, mentioned, *uses, uuid.uuid4().hex)
+        return cls(
+            role,
+            tuple(roots),
+            tuple(named),
+            modules,
+            mentioned,
+            uses_torch="torch" in facts,
+            uses_numba=is_compiled or "numba" in facts,
+            token=uuid.uuid4().hex,
+        )
 
-    def latest(self) -> "Import":
-        if not (held := _held(self)):
-            held.append(Import(self, may_share=True))
-        return held[0]
+    def latest(self) -> "PrivateImport":
+        """Returns the import that is in use, and makes the first."""
+        # It is taken out and put back, so that the one that was used longest ago comes first.
+        if self in _imports:
+            _imports[self] = _imports.pop(self)
+        else:
+            _imports[self] = PrivateImport(self, may_share=True)
+        if len(_imports) > _IMPORTS_KEPT:
+            del _imports[next(iter(_imports))]
+        return _imports[self]
 
-    def unchanged(self) -> "Import":
-        """For a replica that starts."""
+    def unchanged(self) -> "PrivateImport":
+        """Returns an import for a replica that starts: a new one, if an earlier one changed it."""
         if self.latest().starts and self.latest().has_changed():
-            _held(self).append(Import(self, may_share=False))
-            if _held(self).pop(0).size > _LARGE:
+            was_large = self.latest().size > _LARGE
+            _imports[self] = PrivateImport(self, may_share=False)
+            if was_large:
                 gc.collect()  # a module refers to itself, so many could pile up before their turn
         self.latest().start()
         return self.latest()
 
 
-@lru_cache(maxsize=16)
-def _held(code: Code) -> list["Import"]:
-    return []
+class PrivateImport:
+    """One import of a user's modules, which is in `sys.modules` only while it is running."""
 
-
-class Import:
-    def __init__(self, code: Code, may_share: bool) -> None:
+    def __init__(self, code: UsersCode, may_share: bool) -> None:
         """Code that can run only once in a process `may_share` the import that was made before."""
         self.starts, self._code = 0, code
         self._modules: dict[str, ModuleType] = {}
@@ -118,35 +133,37 @@ class Import:
 
     @property
     def size(self) -> int:
+        """The bytes that its modules hold, roughly."""
         return self._state.size
 
     def start(self) -> None:
+        """Notes that a replica starts, and undoes any change of working folder."""
         self.starts, self._folder = self.starts + 1, self._first_folder
 
     def has_changed(self) -> bool:
+        """Whether anything in its modules may differ from when they were imported."""
         now = state_of(list(self._modules.values()), self._code.modules)
         return now.digest is None or now != self._state
 
     @contextmanager
     def running(self, seed: int, block: int, purpose: str = "") -> Iterator[None]:
-        """Around any call into this code. Its compiled functions check their indices."""
+        """Surrounds any call into this code: seeded, and with its compiled indices checked."""
         purpose = purpose or self._code.role
+        cache_folder = _cache_folder(self._code.token) if self._code.uses_numba else ""
         with (
             chdir(self._folder),
             self._in_place(),
             seeded_globals(seed, purpose, block),
             numba_setting("BOUNDSCHECK", True),
             # Numba's usual cache would miss an edit to a function that is called from another file.
-            numba_setting(
-                "CACHE_DIR", _cache_folder(self._code.token) if self._code.uses_numba else ""
-            ),
+            numba_setting("CACHE_DIR", cache_folder),
         ):
             own = "compiled code" if purpose == "policy" else f"compiled {purpose}"
             self._seed_own(number_for(seed, own, block))
             yield
 
     def seed(self, number: int) -> None:
-        """Every generator that the code can reach, while it is running."""
+        """Seeds every generator that the code can reach, while it is running."""
         seed_globals(number)
         self._seed_own(number ^ 0x33333333)
 

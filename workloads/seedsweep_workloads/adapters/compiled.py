@@ -26,32 +26,36 @@ _EXTRAS = {
 }
 
 
-def compiled_agent(own: Any, max_rewards: int) -> Agent:
+def compiled_agent(instance: Any, max_rewards: int) -> Agent:
     """Makes an agent of an instance, or raises a TypeError that names the rule that it breaks."""
-    target: Any = type(own)
+    target: Any = type(instance)
     # A class's arrays are copied, or changing one would have the class compiled for every replica.
     shared = (
         {k: v.copy() if isinstance(v, np.ndarray) else v for k, v in vars(base).items()}
         for base in target.__mro__
     )
-    every = ChainMap(vars(own), *shared)
+    every = ChainMap(vars(instance), *shared)
     attributes = {k: v for k, v in every.items() if isinstance(v, _COMPILABLE) and k[0] != "_"}
     state = _state_type(*attributes)(**attributes)
     try:
         functions = _functions(target, numba.typeof(state))
     except _RefusedError as refused:
-        raise TypeError(broken_rule(own, refused.args[0], attributes, refused.args[1])) from None
+        raise TypeError(
+            broken_rule(instance, refused.args[0], attributes, refused.args[1])
+        ) from None
     return Agent((state, np.array([max_rewards])), *functions)
 
 
-def scalar_attributes(own: Any) -> dict[str, bytes]:
+def scalar_attributes(instance: Any) -> dict[str, bytes]:
     """Returns the attributes that are numbers or generators, to tell whether two instances differ.
 
     Arrays are left out: one from `np.empty` differs every time, and harmlessly.
     """
     kinds = int, float, tuple, np.generic, np.random.Generator
     return {
-        k: pickle.dumps(v) for k, v in vars(own).items() if isinstance(v, kinds) and k[0] != "_"
+        k: pickle.dumps(v)
+        for k, v in vars(instance).items()
+        if isinstance(v, kinds) and k[0] != "_"
     }
 
 
@@ -81,13 +85,13 @@ def _functions(target: Any, state: Any) -> tuple[Callable[..., Any], Callable[..
         return _with_probability(own_choose(state[0], observation.context.copy()))
 
     def learn(state: Any, feedback: Feedback) -> None:
-        own, rewards_left = state
+        instance, rewards_left = state
         if rewards_left[0] > 0:
             rewards_left[0] -= 1
             context = feedback.observation.context.copy()
             next_context = feedback.next_observation.context.copy() if wants_next else context
             offered = feedback.probability, next_context, feedback.terminal, feedback.truncated
-            own_learn(own, context, feedback.arm, feedback.reward, *picked(offered))
+            own_learn(instance, context, feedback.arm, feedback.reward, *picked(offered))
 
     return users_compilable(choose), users_compilable(learn)
 
@@ -104,7 +108,7 @@ def _compile(target: Any, method: str, *types: Any) -> Any:
 
 
 def _picker(places: Sequence[int]) -> Any:
-    """A function from a tuple to its items at those places. Numba must know each one's type."""
+    """Returns a function that picks those items of a tuple. Numba must know each one's type."""
     if not places:
         return users_compilable(lambda items: ())
     first, rest = places[0], _picker(places[1:])

@@ -25,20 +25,20 @@ _OTHER_NAMES = {
 
 
 def extras(target: Any, method: str) -> list[str]:
-    """The arguments that it names after those that it always gets.
+    """Returns the arguments that the method names after those that it always gets.
 
     Any other may have a default, unless it seems meant for one of these, and so would be ignored.
     """
-    (always, offered), found = _OFFERS[method], []
+    always, offered = _OFFERS[method]
+    found = []
     parameters = list(inspect.signature(getattr(target, method)).parameters.values())
     has_self = inspect.isfunction(inspect.getattr_static(target, method))
     for each in parameters[has_self + len(always) :]:
         if each.name in offered:
             found.append(each.name)
         elif each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
-            meant = _OTHER_NAMES.get(each.name) or next(
-                iter(get_close_matches(each.name, offered, cutoff=0.8)), None
-            )
+            near = get_close_matches(each.name, offered, cutoff=0.8)
+            meant = _OTHER_NAMES.get(each.name) or next(iter(near), None)
             if meant in offered or each.default is each.empty:
                 hint = f" Did you mean {meant!r}?" if meant in offered else ""
                 raise UserError(

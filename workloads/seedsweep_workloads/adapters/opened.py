@@ -21,22 +21,24 @@ _READ_UNSEEN = (".arrow", ".feather", ".h5", ".hdf5", ".onnx", ".parquet", ".pq"
 _SYSTEM = ("/dev", "/etc", "/proc", "/sys", "/usr/lib", "/usr/share", sysconfig.get_path("stdlib"))
 _OURS = Path(__file__).parents[1]
 
-_watchers: list["Opened"] = []
+_watchers: list["OpenedFiles"] = []
 
 
 @dataclass(eq=False)
-class Opened:
+class OpenedFiles:
+    """What some code has opened while it was watched."""
+
     read: set[Path] = field(default_factory=set)
     written: set[Path] = field(default_factory=set)
     unpickled: set[str] = field(default_factory=set)  # the modules of those objects' classes
 
-    def __or__(self, other: "Opened") -> "Opened":
-        return Opened(
+    def __or__(self, other: "OpenedFiles") -> "OpenedFiles":
+        return OpenedFiles(
             self.read | other.read, self.written | other.written, self.unpickled | other.unpickled
         )
 
     def inputs(self, named: Iterable[Path], known: Container[str] = ()) -> UsedFiles:
-        """The `named` paths and the data that was read, but for `known` ones and outputs."""
+        """Returns the `named` paths and the data that was read, less `known` ones and outputs."""
         (sources := Sources()).facts(*Sources.named_in(sorted(self.unpickled)))
         classes = (Path(source.path) for source in sources.users_own().values())
         read = sorted(filter(_is_data, {*self.read, *classes}))
@@ -50,7 +52,7 @@ class Opened:
 
 
 def mentioned_files(sources: Iterable[tuple[str, bytes]], uses_polars: bool) -> Iterator[Path]:
-    """Those that the code's text names, in formats that compiled libraries open unseen."""
+    """Yields the files that the code's text names, in formats that libraries open unseen."""
     suffixes = (*_READ_UNSEEN, ".csv", ".tsv") if uses_polars else _READ_UNSEEN
     for path, text in sources:
         with suppress(SyntaxError):
@@ -61,10 +63,10 @@ def mentioned_files(sources: Iterable[tuple[str, bytes]], uses_polars: bool) -> 
 
 
 @contextmanager
-def watching() -> Iterator[Opened]:
-    """It sees what is opened through Python, and not what compiled libraries open."""
+def watching() -> Iterator[OpenedFiles]:
+    """Notes what is opened through Python meanwhile. It can't see what compiled libraries open."""
     _listen()
-    _watchers.append(opened := Opened())
+    _watchers.append(opened := OpenedFiles())
     try:
         yield opened
     finally:

@@ -11,7 +11,7 @@ from pydantic import PrivateAttr
 
 from seedsweep.interface import PREPARATION, Cell, UserError, note_progress, stream
 from seedsweep_workloads.adapters.arguments import SUPPLIED_UNLESS_SET
-from seedsweep_workloads.adapters.classes import Own, adopted, require_methods
+from seedsweep_workloads.adapters.classes import UsersClass, adopted, require_methods
 from seedsweep_workloads.adapters.compiled import compiled_agent, scalar_attributes
 from seedsweep_workloads.adapters.methods import extras
 from seedsweep_workloads.adapters.opened import watching
@@ -26,6 +26,7 @@ _STARTING = -1  # the block in which a policy is made
 
 
 def adopt(target: type, module: str, name: str) -> type[OnlinePolicy]:
+    """Makes a kind of policy from a user's class, which the study found as `module:name`."""
     require_methods(target, "choose(self, context)", "learn(self, context, arm, reward)")
     wants_rows = _wants_rows(target)
     flag = getattr(target, "compiled", False)
@@ -47,7 +48,7 @@ def _wants_rows(target: type) -> bool:
     return "row" in extras(target, "choose") + extras(target, "learn")
 
 
-class _OwnPolicy(Own, OnlinePolicy):
+class _UsersPolicy(UsersClass, OnlinePolicy):
     role, offered_unless_set = "policy", SUPPLIED_UNLESS_SET
     is_users_class = True
 
@@ -84,7 +85,7 @@ class _OwnPolicy(Own, OnlinePolicy):
         return UserError(unrepeatable(self.target.__name__, evidence), "kind")
 
 
-class PythonPolicy(_OwnPolicy):
+class PythonPolicy(_UsersPolicy):
     """A user's class whose methods run as they are, in the Python loop."""
 
     _on_choice: Callable[[int], None] | None = PrivateAttr(default=None)  # set in a trial
@@ -123,7 +124,7 @@ class PythonPolicy(_OwnPolicy):
         return rehearsal
 
 
-class CompiledPolicy(_OwnPolicy):
+class CompiledPolicy(_UsersPolicy):
     """A user's class with `compiled = True`, whose methods Numba compiles."""
 
     def cost(self, problem: Problem) -> Cost:

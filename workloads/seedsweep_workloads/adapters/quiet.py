@@ -9,7 +9,7 @@ from typing import Any, TextIO, cast
 
 @contextmanager
 def muted() -> Iterator[None]:
-    """Code that keeps `sys.stdout` for later, as a logging handler does, is heard again then."""
+    """Discards what is printed meanwhile. Code that keeps `sys.stdout` is heard afterwards."""
     stream = _Muted(sys.stdout)
     hook, sys.breakpointhook = sys.breakpointhook, lambda *_, **__: None  # no one could see it
     try:
@@ -32,7 +32,7 @@ class _Muted:
 
 @contextmanager
 def same_handlers() -> Iterator[None]:
-    """Around a second import, which would add a twin of each logging handler of the first."""
+    """Keeps a second import from adding a twin of each logging handler that the first added."""
     loggers = [logging.root, *logging.root.manager.loggerDict.values()]
     before = {each: list(each.handlers) for each in loggers if isinstance(each, logging.Logger)}
     try:

@@ -15,12 +15,12 @@ import numpy as np
 _GENERAL = "Its methods may use numbers, NumPy arrays and functions marked @numba.njit."
 
 
-def broken_rule(own: Any, method: str, usable: Collection[str], error: Exception) -> str:
-    """`usable` has the names of the attributes that compiled code is given."""
-    function, said = getattr(type(own), method), re.sub(r"\x1b\[[0-9;]*m", "", str(error))
+def broken_rule(instance: Any, method: str, usable: Collection[str], error: Exception) -> str:
+    """Explains why a method can't be compiled. `usable` names the attributes that it is given."""
+    function, said = getattr(type(instance), method), re.sub(r"\x1b\[[0-9;]*m", "", str(error))
     file, line, rule = function.__code__.co_filename, function.__code__.co_firstlineno, None
     with suppress(OSError, SyntaxError):
-        line, rule = min(_misuses_of_self(own, function, usable), default=(line, None))
+        line, rule = min(_misuses_of_self(instance, function, usable), default=(line, None))
     if not rule:
         places = re.findall(r'File "(.*?)", line (\d+)', said)
         file, line = next(
@@ -29,18 +29,20 @@ def broken_rule(own: Any, method: str, usable: Collection[str], error: Exception
         )
         rule = _from_numba(said)
     text = linecache.getline(file, line).strip()
-    return f"{type(own).__name__}.{method} can't be compiled. {rule}\n{file}, line {line}: {text}"
+    return (
+        f"{type(instance).__name__}.{method} can't be compiled. {rule}\n{file}, line {line}: {text}"
+    )
 
 
 def _misuses_of_self(
-    own: Any, function: Callable[..., Any], usable: Collection[str]
+    instance: Any, function: Callable[..., Any], usable: Collection[str]
 ) -> Iterator[tuple[int, str | None]]:
     lines, first = inspect.getsourcelines(function)
     self = function.__code__.co_varnames[0]
     for node in ast.walk(ast.parse(textwrap.dedent("".join(lines)))):
         if not (isinstance(node, ast.Attribute) and ast.unparse(node.value) == self):
             continue
-        name, value = f"{self}.{node.attr}", inspect.getattr_static(own, node.attr, ...)
+        name, value = f"{self}.{node.attr}", inspect.getattr_static(instance, node.attr, ...)
         if not isinstance(node.ctx, ast.Load):
             how = f"Keep it in an array: {name} = np.zeros(1) in __init__, then {name}[0] += 1."
             if isinstance(value, np.ndarray):

@@ -17,13 +17,15 @@ from seedsweep_workloads.numerics.seeding import AnyGenerator
 
 
 class State(NamedTuple):
+    """A snapshot, to compare with a later one."""
+
     digest: bytes | None  # None if there is no telling whether it has changed
     generators: list[AnyGenerator]  # they are seeded afresh, so the digest leaves them out
     size: int  # in bytes, roughly
 
 
 def state_of(value: object, modules: Collection[str]) -> State:
-    """Of the value and all that it reaches. Other modules' code counts by its identity alone."""
+    """Returns the state of a value and all that it reaches. Other modules count by identity."""
     reader = _Reader(sink := _Sink(), modules)
     try:
         reader.dump(value)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from seedsweep.interface import note_progress
-from seedsweep_workloads.adapters.opened import Opened, watching
+from seedsweep_workloads.adapters.opened import OpenedFiles, watching
 from seedsweep_workloads.adapters.quiet import muted
 from seedsweep_workloads.numerics.seeding import ADVICE
 
@@ -14,6 +14,7 @@ ROUNDS = 300
 
 
 def unrepeatable(who: str, evidence: str = "two tries under one seed differ") -> str:
+    """Returns the message for code that gives other numbers under the same seed."""
     return f"{who} would give other numbers on every run: {evidence}. {ADVICE}"
 
 
@@ -23,16 +24,18 @@ class _EnoughError(Exception):
 
 @dataclass
 class Rehearsal:
-    """It stops the policy after so many choices, or seconds."""
+    """A run of a policy that is stopped after so many choices, or seconds."""
 
     most: int
     seconds: float
     arms: list[int] = field(default_factory=list)
     times: list[float] = field(default_factory=list)
-    opened: Opened = field(default_factory=Opened)  # in two rounds, however fast this machine is
+    opened: OpenedFiles = field(
+        default_factory=OpenedFiles
+    )  # in two rounds, however fast this machine is
 
     def run(self, play: Callable[[Callable[[int], None]], None]) -> None:
-        """`play` tells its argument of each choice. An error is left for a replica to report."""
+        """Calls `play` with a function to tell of each choice. An error is left for a replica."""
         with watching() as opened, muted(), suppress(Exception, SystemExit):
 
             def note(arm: int) -> None:
@@ -41,9 +44,8 @@ class Rehearsal:
                 if len(self.arms) <= 2:
                     self.opened |= opened
                     note_progress()
-                if len(self.arms) >= self.most or (
-                    len(self.arms) > 1 and self.times[-1] - self.times[0] > self.seconds
-                ):
+                is_out_of_time = self.times[-1] - self.times[0] > self.seconds
+                if len(self.arms) >= self.most or is_out_of_time:
                     raise _EnoughError
 
             play(note)
@@ -51,6 +53,7 @@ class Rehearsal:
 
     @property
     def seconds_a_round(self) -> float:
-        return (
-            (self.times[-1] - self.times[0]) / (len(self.times) - 1) if len(self.times) > 1 else 0.0
-        )
+        """The mean time from one choice to the next."""
+        if len(self.times) < 2:
+            return 0.0
+        return (self.times[-1] - self.times[0]) / (len(self.times) - 1)

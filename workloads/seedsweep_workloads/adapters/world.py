@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from seedsweep.interface import PREPARATION, About, UserError, failure_of, stream
-from seedsweep_workloads.adapters.classes import Own, adopted, require_methods
-from seedsweep_workloads.adapters.code import Import
+from seedsweep_workloads.adapters.classes import UsersClass, adopted, require_methods
+from seedsweep_workloads.adapters.code import PrivateImport
 from seedsweep_workloads.adapters.opened import watching
 from seedsweep_workloads.adapters.trial import unrepeatable
 from seedsweep_workloads.numerics.arrays import Floats
@@ -26,15 +26,18 @@ _MORE_WORLDS, _THEIR_ROUNDS = 7, 256
 
 
 def adopt(target: type, module: str, name: str) -> type[OnlineWorld]:
+    """Makes a kind of world from a user's class, which the study found as `module:name`."""
     if hasattr(target, "step") and hasattr(target, "reset"):
-        from seedsweep_workloads.adapters.gym.world import OwnGym
+        from seedsweep_workloads.adapters.gym.world import UsersGym
 
-        return adopted(OwnGym, target, (module, name))
+        return adopted(UsersGym, target, (module, name))
     require_methods(target, "draw(self, rng)")
-    return adopted(Drawn, target, (module, name))
+    return adopted(UsersWorld, target, (module, name))
 
 
-class Drawn(Own, OneStepWorld):
+class UsersWorld(UsersClass, OneStepWorld):
+    """A user's class with a `draw` method."""
+
     role, offered = "world", ("rng",)
 
     def build(self, feature_sets: Sequence[FeatureSet], rounds: int | None) -> Built:
@@ -53,7 +56,8 @@ class Drawn(Own, OneStepWorld):
             )
         return Built(dict.fromkeys(feature_sets, environment), rounds, about)
 
-    def started(self, seed: int) -> tuple[Import, Any]:
+    def started(self, seed: int) -> tuple[PrivateImport, Any]:
+        """Returns a seed's instance, with the import that it belongs to."""
         with (code := self._code.unchanged()).running(seed, -1):
             return code, self.instance(code, rng=stream(seed, "own world"))
 
@@ -62,13 +66,13 @@ class _Environment(OneStepEnvironment):
     seconds, step_bytes = 2e-5, 12
     runs_users_code = True
 
-    def __init__(self, world: Drawn) -> None:
+    def __init__(self, world: UsersWorld) -> None:
         self._world = world
         with watching() as opened:
-            code, own = world.started(PREPARATION)
-            contexts, expected, rewards = _draw(code, own, PREPARATION, 0, BLOCK)
+            code, instance = world.started(PREPARATION)
+            contexts, expected, rewards = _draw(code, instance, PREPARATION, 0, BLOCK)
         self.used_files = world.files_used(opened)
-        arms: Any = getattr(own, "arms", expected.shape[1])
+        arms: Any = getattr(instance, "arms", expected.shape[1])
         self.arms = [str(arm) for arm in (range(arms) if isinstance(arms, int) else arms)]
         if not 2 <= len(set(self.arms)) == len(self.arms) == expected.shape[1] <= MAX_ARMS:
             raise ValueError(
@@ -88,15 +92,16 @@ class _Environment(OneStepEnvironment):
             for i, column in enumerate(contexts.T, 1)
         ]
         paid = np.concatenate([rewards, *(each[2] for each in others)])
-        self.reward_range = RewardRange.declared(own) or RewardRange.usual(
+        self.reward_range = RewardRange.declared(instance) or RewardRange.usual(
             paid, "from a sample of every arm's rewards"
         )
 
     def draws_with_rows(self, seed: int, rounds: int) -> Iterator[tuple[Draws, Iterable[Row]]]:
-        (code, own), names = self._world.started(seed), [each.name for each in self.variables]
+        code, instance = self._world.started(seed)
+        names = [each.name for each in self.variables]
         starts = code.starts
         for index, size in enumerate(block_sizes(rounds)):
-            contexts, expected, rewards = self._checked(_draw(code, own, seed, index, size))
+            contexts, expected, rewards = self._checked(_draw(code, instance, seed, index, size))
             values = dict(zip(names, contexts.T, strict=True))
             rows = rows_at(columns_of(self.variables, values), np.arange(size))
             yield Draws(encode(self.variables, values, size), rewards, expected), rows
@@ -115,13 +120,13 @@ class _Environment(OneStepEnvironment):
 
 
 def _draw(
-    code: Import, own: Any, seed: int, index: int, size: int
+    code: PrivateImport, instance: Any, seed: int, index: int, size: int
 ) -> tuple[Floats, Floats, Floats]:
-    """Contexts, expected rewards and rewards."""
+    """Returns a block's contexts, expected rewards and rewards."""
     rng, rounds = stream(seed, "own rounds", index), []
     with code.running(seed, index):
         for _ in range(size):
-            answer = own.draw(rng)
+            answer = instance.draw(rng)
             try:  # copied at once, in case it fills the same arrays again
                 parts = [np.array(part, np.float64).ravel() for part in answer]
             except (TypeError, ValueError):

@@ -16,13 +16,18 @@ _ROWS_AT_ONCE = 512
 
 
 class Adam:
-    """`steps` counts this one too. It and `is_on` have one number, or one for each replica."""
+    """The optimiser of a flat tensor of weights.
+
+    `steps` counts this step too. It and `is_on` have one number, or one for each replica.
+    """
 
     def __init__(self, values: Tensor, learning_rate: float) -> None:
         self._state = values, torch.zeros_like(values), torch.zeros_like(values)
-        self._learning_rate, self._logs = learning_rate, to_device(np.log([BETA1, BETA2])).float()
+        self._learning_rate = learning_rate
+        self._logs = to_device(np.log([BETA1, BETA2])).float()
 
     def step(self, gradient: Tensor, steps: Tensor, is_on: Tensor) -> None:
+        """Moves all the weights of the replicas that are on."""
         self._move(self._state, gradient, steps, is_on, is_sparse=False)
 
     def step_rows(self, rows: Tensor, gradient: Tensor, steps: Tensor, is_on: Tensor) -> None:
@@ -41,7 +46,7 @@ class Adam:
         is_on: Tensor,
         is_sparse: bool,
     ) -> None:
-        """In one kernel, since its passes over memory are the whole cost."""
+        """Takes the step in one kernel, since its passes over memory are the whole cost."""
         biases, size = (steps[:, None] * self._logs).expm1_(), gradient.numel() // len(steps)
         grid = triton.cdiv(size, int(CONSTANTS["TILE"])), len(steps)
         tensors = *state, gradient.contiguous(), biases, is_on.contiguous()
@@ -50,7 +55,7 @@ class Adam:
 
 
 def _merged(rows: Tensor, gradient: Tensor) -> Tensor:
-    """A row that is there several times gets the very same sum of its gradients each time.
+    """Gives a row that occurs several times the very same sum of its gradients each time.
 
     It is a product, since PyTorch's own ways to add by index may use atomic operations.
     """
@@ -65,7 +70,7 @@ def kernel(  # type: ignore[no-untyped-def]
     values, means, squares, gradients, biases, is_on, size, learning_rate, epsilon,
     IS_SPARSE: tl.constexpr, MEAN_RATE: tl.constexpr, SQUARE_RATE: tl.constexpr, TILE: tl.constexpr,
 ) -> None:  # fmt: skip
-    """`biases` are βᵗ − 1. The sparse form adds ε before it corrects the square's bias."""
+    """Takes one step. `biases` are βᵗ − 1. The sparse form adds ε before correcting the bias."""
     replica, n = tl.program_id(1).to(tl.int64), tl.program_id(0) * TILE + tl.arange(0, TILE)
     if tl.load(is_on + replica) == 0:
         return

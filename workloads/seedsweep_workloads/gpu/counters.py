@@ -1,4 +1,4 @@
-"""The numbers of `counters.py`, for many sequences at once."""
+"""The numbers of `numerics/counters.py`, for many sequences at once."""
 
 from collections.abc import Sequence
 
@@ -14,13 +14,14 @@ CONSTANTS = {"STEP": STEP, "FIRST": FIRST_FACTOR, "SECOND": SECOND_FACTOR, "TILE
 
 
 def keys(seeds: Sequence[int], purpose: str) -> Tensor:
+    """Returns each seed's key for one purpose."""
     return torch.tensor([key(seed, purpose) for seed in seeds], device=device())
 
 
 def table(
     keys: Tensor, first_row: int, rows: int, columns: int, low: float = 0.0, high: float = 1.0
 ) -> Tensor:
-    """[sequences, rows, columns], as `counters.uniforms`."""
+    """Returns [sequences, rows, columns]: for each key, what `counters.uniforms` gives."""
     numbers = uniforms(keys, first_row * columns // 2, rows * columns, low, high)
     return numbers.view(-1, rows, columns)
 
@@ -28,7 +29,7 @@ def table(
 def uniforms(
     keys: Tensor, first_word: int | Tensor, count: int, low: float = 0.0, high: float = 1.0
 ) -> Tensor:
-    """[sequences, count], from that word on."""
+    """Returns [sequences, count] numbers, from that word of each sequence on."""
     if isinstance(first_word, int):
         starts = keys + _signed(first_word * STEP)
     else:
@@ -49,6 +50,7 @@ def kernel(  # type: ignore[no-untyped-def]
     starts, numbers, count, MIDDLE: tl.constexpr, SCALE: tl.constexpr,
     STEP: tl.constexpr, FIRST: tl.constexpr, SECOND: tl.constexpr, TILE: tl.constexpr,
 ) -> None:  # fmt: skip
+    """Fills one tile of one sequence with SplitMix64's numbers."""
     sequence, n = tl.program_id(0).to(tl.int64), tl.program_id(1) * TILE + tl.arange(0, TILE)
     z = tl.load(starts + sequence).to(tl.uint64) + (n // 2 + 1).to(tl.uint64) * STEP
     z = (z ^ (z >> 30)) * FIRST

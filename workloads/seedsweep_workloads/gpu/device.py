@@ -27,12 +27,12 @@ def device() -> torch.device:
 
 
 def to_device(values: ArrayLike) -> Tensor:
-    """A copy on the device."""
+    """Returns a copy on the device."""
     return torch.tensor(values, device=device())
 
 
 def places(seeds: range, stack: int) -> list[int]:
-    """Where in a stack each replica goes.
+    """Returns where in a stack each replica goes.
 
     A GPU's libraries choose their method by sizes and addresses. So a stack always has its full
     size, and a seed the same place in it, whichever others are there.
@@ -50,7 +50,7 @@ class Graph:
         self._calls, self._can_record = 0, gpu().has_graphs
 
     def run(self, step: Callable[[], None]) -> None:
-        """It keeps no hold on the step, which would keep its owner's memory from being freed."""
+        """Runs the step once. It isn't kept, or its owner's memory could never be freed."""
         if not self._can_record:
             return step()
         self._calls += 1
@@ -69,5 +69,5 @@ class Graph:
 
 @cache
 def _side_stream() -> torch.cuda.Stream:
-    """There is one, since cuBLAS keeps memory for each."""
+    """Returns the only one, since cuBLAS keeps memory for each."""
     return torch.cuda.Stream()

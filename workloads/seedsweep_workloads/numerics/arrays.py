@@ -14,7 +14,7 @@ T = TypeVar("T", bound=np.generic)
 
 
 def frozen(array: NDArray[T]) -> NDArray[T]:
-    """A read-only view in row order. Compiled code refuses to write to it."""
+    """Returns a read-only view in row order. Compiled code refuses to write to it."""
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view

@@ -1,14 +1,15 @@
-"""The target of Double Q-learning (van Hasselt, Guez and Silver, 2016), for every DQN."""
+"""The target of Double Q-learning (van Hasselt, Guez and Silver, 2016), for the DQNs in PyTorch."""
 
 from torch import Tensor
 
 
-def q_targets(reward: Tensor, continues: Tensor, judged: Tensor, q: Tensor, gamma: float) -> Tensor:
-    """r + γ·q[argmax judged], or r alone after a terminal step.
+def q_targets(
+    reward: Tensor, continues: Tensor, q_selector: Tensor, q_value: Tensor, gamma: float
+) -> Tensor:
+    """Returns r + γ·q_value[argmax q_selector], or r alone after a terminal step.
 
-    `q` is the target network's values of the next state, [..., actions], and `judged` the values
-    that pick the action: the trained network's for Double Q-learning, or else `q`. The others
-    are [..., 1].
+    Both are [..., actions], of the next state. `q_value` is the target network's. `q_selector` is
+    the trained network's for Double Q-learning, or else the same. The others are [..., 1].
     """
-    future = q.gather(-1, judged.argmax(dim=-1, keepdim=True))
+    future = q_value.gather(-1, q_selector.argmax(dim=-1, keepdim=True))
     return reward + gamma * future.where(continues, 0.0)

@@ -18,35 +18,39 @@ PIECE_SHIFT = 48  # leaves a float64's exponent, and four bits more
 
 
 def tables(shapes: Sequence[float]) -> Floats:
-    """[laws, tails, pieces, 4]: the standard normal's, then the standard gamma of each shape."""
+    """Returns the cubics of the standard normal, then of the standard gamma of each shape.
+
+    They are [distributions, tails, pieces, 4].
+    """
     from scipy import special  # slow to import, and a worker needs only its results
 
     starts = np.ldexp(1 + np.arange(16) / 16, np.arange(-33, -1)[:, None]).ravel()
     starts = starts[np.argsort((starts.view(np.int64) >> PIECE_SHIFT) % PIECES)]
     chebyshev = (1 - np.cos(np.pi * np.arange(0.5, 4) / 4)) / 2
     p = starts[:, None] + np.spacing(starts)[:, None] * 2**PIECE_SHIFT * chebyshev
-    laws = [[special.ndtri(p), -special.ndtri(p)]]
-    laws += [[special.gammaincinv(shape, p), special.gammainccinv(shape, p)] for shape in shapes]
-    return np.linalg.solve(p[..., None] ** np.arange(4), np.array(laws)[..., None])[..., 0].copy()
+    distributions = [[special.ndtri(p), -special.ndtri(p)]]
+    distributions += [
+        [special.gammaincinv(shape, p), special.gammainccinv(shape, p)] for shape in shapes
+    ]
+    return np.linalg.solve(p[..., None] ** np.arange(4), np.array(distributions)[..., None])[
+        ..., 0
+    ].copy()
 
 
 @compilable
-def quantile(tables: Floats, law: int, uniform: float) -> float:
+def quantile(tables: Floats, distribution: int, uniform: float) -> float:
+    """Returns a distribution's quantile at a uniform number."""
     p, is_upper = min(uniform, 1 - uniform), uniform > 0.5
     piece = int(np.float64(p).view(np.int64) >> PIECE_SHIFT) & (PIECES - 1)
-    at = 4 * ((2 * law + is_upper) * PIECES + piece)
-    a, b, c, d = (
-        fetch(tables, at),
-        fetch(tables, at + 1),
-        fetch(tables, at + 2),
-        fetch(tables, at + 3),
-    )
+    at = 4 * ((2 * distribution + is_upper) * PIECES + piece)
+    a, b = fetch(tables, at), fetch(tables, at + 1)
+    c, d = fetch(tables, at + 2), fetch(tables, at + 3)
     return float(a + p * (b + p * (c + p * d)))
 
 
 @compiled
 def make_normal(tables: Floats, uniforms: Floats) -> None:
-    """[rows, columns], in place."""
+    """Replaces [rows, columns] uniform numbers by standard normal ones."""
     for row in range(len(uniforms)):
         for column in range(uniforms.shape[1]):
             uniforms[row, column] = quantile(tables, 0, uniforms[row, column])

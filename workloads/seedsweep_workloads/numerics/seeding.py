@@ -19,6 +19,7 @@ ADVICE = (
 
 
 def number_for(seed: int, purpose: str, block: int) -> int:
+    """Returns the number with which the global generators are seeded for one block."""
     return int(stream(seed, f"globals of {purpose}", block).integers(1 << 32))
 
 
@@ -41,13 +42,14 @@ def seeded_globals(seed: int, purpose: str, block: int) -> Iterator[None]:
 
 
 def seeded_unless_built_in(policy: Policy, seed: int, block: int) -> AbstractContextManager[None]:
-    """A plug-in or a subclass may draw from the global generators. Our own policies never do."""
+    """Seeds the global generators for a plug-in or a subclass. Built-in policies never use them."""
     if policy.is_built_in:
         return nullcontext()
     return seeded_globals(seed, "policy", block)
 
 
 def seed_globals(number: int) -> None:
+    """Seeds the global generators of Python, NumPy and, if it is loaded, PyTorch."""
     random.seed(number)
     np.random.seed(number)  # noqa: NPY002
     if torch := sys.modules.get("torch"):
@@ -56,13 +58,13 @@ def seed_globals(number: int) -> None:
 
 @compiled
 def seed_compiled_code(number: int) -> None:
-    """Numba has global generators of its own. From one seed, both would give the same numbers."""
+    """Seeds Numba's two global generators, differently, or both would give the same numbers."""
     random.seed(number ^ 0x55555555)
     np.random.seed(number)  # noqa: NPY002
 
 
 def reseed(generator: AnyGenerator, number: int, place: int) -> None:
-    """For one of the generators that a user's module or class holds."""
+    """Seeds one of the generators that a user's module or class holds."""
     if isinstance(generator, random.Random):
         generator.seed(f"{number}/{place}")
     else:

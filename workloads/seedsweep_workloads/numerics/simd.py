@@ -25,38 +25,43 @@ Lanes = Floats
 
 
 def padded(length: int, multiple: int = LANES) -> int:
+    """Rounds a length up to a multiple."""
     return -(-length // multiple) * multiple
 
 
 def aligned_zeros(*shape: int) -> Floats:
-    """They start on a cache line, so that no lanes straddle two."""
+    """Returns zeros that start on a cache line, so that no vector straddles two."""
     room = np.zeros(math.prod(shape) + LANES)
     return room[-room.ctypes.data // room.itemsize % LANES :][: len(room) - LANES].reshape(shape)
 
 
 def load(array: Floats, start: int) -> Lanes:
-    """`start` counts along the whole array, whatever its shape. Compiled, it isn't checked."""
+    """Reads a vector. `start` counts along the whole array, and isn't checked when compiled."""
     return array.reshape(-1)[start : start + LANES].copy()
 
 
 def store(array: Floats, start: int, lanes: Lanes) -> None:
+    """Writes a vector where `load` would read it."""
     array.reshape(-1)[start : start + LANES] = lanes
 
 
 def fetch(array: NDArray[Any], index: int) -> Any:
-    """One number, as `load` would find it. Indexing would first test for a negative index."""
+    """Reads one number by its flat index. Plain indexing would first test for a negative one."""
     return array.reshape(-1)[index]
 
 
 def broadcast(value: float) -> Lanes:
+    """Returns a vector with the value in every lane."""
     return np.full(LANES, value)
 
 
 def total(lanes: Lanes) -> float:
+    """Returns the sum of the lanes."""
     return float(lanes.sum())
 
 
 def maximum(first: Lanes, second: Lanes) -> Lanes:
+    """Returns the larger value in each lane."""
     return np.maximum(first, second)
 
 
@@ -69,7 +74,7 @@ register_model(_Type)(lambda manager, kind: models.PrimitiveModel(manager, kind,
 
 
 def _define(function: Any, kinds: tuple[Any, ...], result: Any, emit: Callable[..., Any]) -> None:
-    """`emit` takes LLVM's builder and the arguments, with an array as its data's address."""
+    """Teaches Numba a function. `emit` takes LLVM's builder, and an array as its address."""
 
     def generic(_: Any, arguments: Any, __: Any) -> Any:
         fits = len(arguments) == len(kinds) and all(map(isinstance, arguments, kinds))

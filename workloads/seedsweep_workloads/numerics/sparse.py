@@ -9,4 +9,5 @@ Sparse = csr_array[np.float32, tuple[int, int]]
 
 
 def row_sizes(matrix: Sparse) -> Integers:
+    """Returns the number of stored entries in each row."""
     return np.diff(matrix.indptr).astype(np.int64)

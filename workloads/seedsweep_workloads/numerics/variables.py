@@ -18,12 +18,13 @@ class Number:
 
     name: str
     mean: float = 0.0
-    deviation: float = 1.0
+    deviation: float = 1.0  # the standard deviation
     two_valued: bool = False  # then its square only repeats itself and the intercept
     limits: tuple[float, float] | None = None  # a value beyond them counts as the nearer one
 
     @property
     def width(self) -> int:
+        """Its number of columns."""
         return 1
 
 
@@ -36,6 +37,7 @@ class Category:
 
     @property
     def width(self) -> int:
+        """Its number of columns."""
         return len(self.levels) if len(self.levels) > 2 else len(self.levels) - 1
 
 
@@ -43,14 +45,14 @@ Variable = Number | Category
 
 
 class Values(NamedTuple):
-    """One column."""
+    """One column of unscaled values."""
 
     cells: NDArray[Any]  # numbers, NaN where one is missing; or indices into the levels
     levels: Sequence[str] = ()
 
 
 def encode(variables: Sequence[Variable], values: Mapping[str, NDArray[Any]], rows: int) -> Floats:
-    """Raw features, [rows, columns], from numbers and from categories' level indices."""
+    """Returns raw features, [rows, columns], from numbers and from categories' level indices."""
     raw = np.zeros((rows, 1 + sum(variable.width for variable in variables)))
     raw[:, 0] = 1
     column = 1

@@ -33,7 +33,7 @@ class Expansion:
             )
 
     def __call__(self, raw: Floats) -> Floats:
-        """[rows, raw columns] → [rows, width]"""
+        """Expands [rows, raw columns] to [rows, width]."""
         if self._feature_set == "raw":
             return raw
         contexts = np.empty((len(raw), self.width))
@@ -46,22 +46,21 @@ class Expansion:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        """Such as `intercept`, `age`, `city=Oslo` and `age*city=Oslo`."""
+        """The columns' names, such as `intercept`, `age`, `city=Oslo` and `age*city=Oslo`."""
         raw = ["intercept"]
         for each in self._variables:
             if isinstance(each, Number):
                 raw.append(each.name)
             else:
-                raw += [
-                    f"{each.name}={level}" for level in each.levels[len(each.levels) - each.width :]
-                ]
+                with_columns = each.levels[len(each.levels) - each.width :]
+                raw += [f"{each.name}={level}" for level in with_columns]
         if self._feature_set == "raw":
             return tuple(raw)
         return tuple(f"{raw[a]}*{raw[b]}" if b else raw[a] for a, b in self.factors)
 
     @cached_property
     def factors(self) -> Integers:
-        """[width, 2]: each feature is a product of two raw columns; column 0 is the intercept."""
+        """The two raw columns whose product each feature is: [width, 2]. Column 0 is all ones."""
         widths = [variable.width for variable in self._variables]
         owner = np.repeat(np.arange(len(widths)), widths)
         has_square = np.array([*map(self._has_square, self._variables)], dtype=bool)[owner]

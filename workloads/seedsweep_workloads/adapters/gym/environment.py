@@ -9,10 +9,10 @@ import numpy as np
 from gymnasium import spaces
 
 from seedsweep.interface import PREPARATION, UserError
-from seedsweep_workloads.adapters.code import Code, Import
+from seedsweep_workloads.adapters.code import PrivateImport, UsersCode
 from seedsweep_workloads.adapters.gym.episodes import Episodes, GymBlock, SeededEnv
 from seedsweep_workloads.adapters.gym.observations import levels_of
-from seedsweep_workloads.adapters.opened import Opened, watching
+from seedsweep_workloads.adapters.opened import OpenedFiles, watching
 from seedsweep_workloads.adapters.trial import ROUNDS, unrepeatable
 from seedsweep_workloads.numerics.arrays import Floats
 from seedsweep_workloads.numerics.scaling import number_like
@@ -33,13 +33,13 @@ class EnvSource(Protocol):
     """What it needs of a world's settings."""
 
     @property
-    def code(self) -> Code:
+    def code(self) -> UsersCode:
         """The user's code behind the environment, if there is any."""
 
-    def make(self, code: Import) -> Any:
+    def make(self, code: PrivateImport) -> Any:
         """Makes a `gymnasium.Env`, while `code` is running."""
 
-    def files_used(self, opened: Opened) -> UsedFiles:
+    def files_used(self, opened: OpenedFiles) -> UsedFiles:
         """Returns the data files that it rests on, given those that a sample has opened."""
 
 
@@ -118,6 +118,6 @@ def _variable(name: str, levels: int, sample: Floats) -> Variable:
 
 
 def _sampled_range(rewards: Floats) -> RewardRange:
-    """A rare and large reward is usually the goal here, so no tail is left out."""
+    """Keeps the tails, since a rare and large reward is usually the goal here."""
     source = "from random play" if rewards.any() else "assumed, as random play earned nothing"
     return RewardRange.spanning(np.append(rewards, 0), source)

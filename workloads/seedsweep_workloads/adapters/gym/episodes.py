@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from seedsweep.interface import PREPARATION, stream
-from seedsweep_workloads.adapters.code import Import
+from seedsweep_workloads.adapters.code import PrivateImport
 from seedsweep_workloads.adapters.gym.observations import numbers_of
 from seedsweep_workloads.numerics.arrays import Floats, frozen
 from seedsweep_workloads.numerics.variables import Variable, encode
@@ -22,7 +22,7 @@ from seedsweep_workloads.online.rows import columns_of, rows_at
 class SeededEnv:
     """Steps an environment so that its nth episode starts from the same seed under every policy."""
 
-    def __init__(self, env: Any, code: Import, seed: int) -> None:
+    def __init__(self, env: Any, code: PrivateImport, seed: int) -> None:
         self.env, self._code, self._seed = env, code, seed
         self._episodes = 0
         # Gymnasium's own draw only from `np_random`. Any other may draw from its spaces, or from a
@@ -107,7 +107,7 @@ class GymBlock(Block):
     """Some rounds of a replica's episodes, which are played with the user's code in place."""
 
     episodes: Episodes
-    code: Import
+    code: PrivateImport
     seed: int
     index: int
     rounds: int

@@ -13,7 +13,7 @@ from seedsweep_workloads.numerics.arrays import Floats
 
 
 def levels_of(space: Any) -> Iterator[int]:
-    """For each number of an observation, how many levels it has; 0 if it is continuous."""
+    """Yields how many levels each number of an observation has, or 0 if it is continuous."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
         for _, part in _parts(space):
             yield from levels_of(part)
@@ -26,7 +26,7 @@ def levels_of(space: Any) -> Iterator[int]:
 
 
 def numbers_of(space: Any, observation: Any) -> Floats:
-    """A level that the space lacks is an error. A Box's bounds don't matter to its features."""
+    """Flattens an observation. A level that the space lacks is an error; a Box's bounds aren't."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
         return np.concatenate(
             [[], *(numbers_of(part, observation[key]) for key, part in _parts(space))]

@@ -19,9 +19,9 @@ from seedsweep.interface import (
     failure_of,
     named_files,
 )
-from seedsweep_workloads.adapters.classes import Own
-from seedsweep_workloads.adapters.code import Code, Import
-from seedsweep_workloads.adapters.opened import Opened
+from seedsweep_workloads.adapters.classes import UsersClass
+from seedsweep_workloads.adapters.code import PrivateImport, UsersCode
+from seedsweep_workloads.adapters.opened import OpenedFiles
 from seedsweep_workloads.online.features import FeatureSet
 from seedsweep_workloads.online.workload import (
     Built,
@@ -33,18 +33,22 @@ from seedsweep_workloads.readers.used_files import UsedFiles
 
 
 class GymWorld(OnlineWorld):
+    """What the two sorts of Gymnasium world share."""
+
     workload: ClassVar[type[Workload]] = EpisodicWithoutRegret
 
     @property
     @abstractmethod
-    def code(self) -> Code: ...
+    def code(self) -> UsersCode:
+        """The user's code behind the environment, if there is any."""
 
     @abstractmethod
-    def make(self, code: Import) -> Any:
-        """While `code` is running."""
+    def make(self, code: PrivateImport) -> Any:
+        """Makes a `gymnasium.Env`, while `code` is running."""
 
     @abstractmethod
-    def files_used(self, opened: Opened) -> UsedFiles: ...
+    def files_used(self, opened: OpenedFiles) -> UsedFiles:
+        """Returns the data files that it rests on, given those that a sample has opened."""
 
     def build(self, feature_sets: Sequence[FeatureSet], rounds: int | None) -> Built:
         rounds = require_rounds(rounds)
@@ -58,28 +62,27 @@ class GymWorld(OnlineWorld):
             raise
         except Exception as error:
             raise UserError(f"the environment failed: {failure_of(error)}") from None
-        return Built(
-            dict.fromkeys(feature_sets, environment),
-            rounds,
-            About(self.inputs() | dict(environment.used_files.digests)),
-        )
+        about = About(self.inputs() | dict(environment.used_files.digests))
+        return Built(dict.fromkeys(feature_sets, environment), rounds, about)
 
 
 class Gym(GymWorld):
     """Any registered Gymnasium environment with discrete actions."""
 
-    id: str
-    options: dict[str, AnyValue] = Field(default={})
+    id: str = Field(
+        description="Such as CartPole-v1, or package:Name-v0 to import its package first."
+    )
+    options: dict[str, AnyValue] = Field(default={}, description="Arguments for gymnasium.make.")
 
     @cached_property
-    def code(self) -> Code:
-        """Only what isn't installed. A library is trusted to keep its instances apart."""
-        return Code.of("world", Sources.named_in(self._homes), Sources.named_in(self.options))
+    def code(self) -> UsersCode:
+        """The part that isn't installed. A library is trusted to keep its instances apart."""
+        return UsersCode.of("world", Sources.named_in(self._homes), Sources.named_in(self.options))
 
-    def files_used(self, opened: Opened) -> UsedFiles:
+    def files_used(self, opened: OpenedFiles) -> UsedFiles:
         return (opened | self.code.latest().opened).inputs(named_files(self.options))
 
-    def make(self, code: Import | None = None) -> Any:
+    def make(self, code: PrivateImport | None = None) -> Any:
         import gymnasium
 
         try:
@@ -92,19 +95,21 @@ class Gym(GymWorld):
 
     @cached_property
     def _homes(self) -> list[str]:
-        """Gymnasium's own environments go by its version."""
+        """The modules that define it. Gymnasium's own environments go by its version."""
         found = [self.id.rpartition(":")[0]]
         with suppress(Exception), closing(self.make()) as made:  # `build` reports a failure
             found.append(type(made.unwrapped).__module__)
         return [name for name in found if name and not name.startswith("gymnasium.")]
 
 
-class OwnGym(Own, GymWorld):
+class UsersGym(UsersClass, GymWorld):
+    """A user's own subclass of `gymnasium.Env`."""
+
     role, offered = "world", ()
 
     @property
-    def code(self) -> Code:
+    def code(self) -> UsersCode:
         return self._code
 
-    def make(self, code: Import) -> Any:
+    def make(self, code: PrivateImport) -> Any:
         return self.instance(code)

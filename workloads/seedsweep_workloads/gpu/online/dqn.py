@@ -19,7 +19,10 @@ from seedsweep_workloads.online.policy import Problem
 
 
 class Learner:
-    """Each tensor that it takes or gives is [stack, 1, …]. The stack's spare places play along."""
+    """The networks and replay buffers of a stack, whose spare places play along.
+
+    Each tensor that it takes or gives is [stack, 1, …].
+    """
 
     def __init__(self, policy: DQN, problem: Problem, seeds: range, stack: int) -> None:
         self._policy, self._problem, self._stack, self._played = policy, problem, stack, 0
@@ -56,13 +59,15 @@ class Learner:
         self._acting, self._updating = Graph(), Graph()
 
     def zeros(self, length: int, width: int, dtype: Any = torch.float32) -> Tensor:
+        """Returns [stack, length, width] zeros on the device."""
         return torch.zeros(self._stack, length, width, dtype=dtype, device=device())
 
     def round_of_block(self) -> Tensor:
+        """Returns the current round's place in its block, as a tensor that a graph can use."""
         return self._rounds % BLOCK
 
     def play(self, block: int, rounds: int, act: Callable[[], None]) -> None:
-        """`act` is a step for a `Graph`. It calls `choose`, and then `remember`."""
+        """Plays a block. `act` is one round, for a `Graph`: it calls `choose`, then `remember`."""
         policy = self._policy
         self._draw_exploration(block, rounds)
         for _ in range(rounds):
@@ -76,7 +81,7 @@ class Learner:
             raise FloatingPointError("a Q value is not finite; try a lower learning_rate")
 
     def choose(self, context: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:
-        """The arm in that round of the block, and the probability that it had."""
+        """Returns the arm in that round of the block, and the probability that it had."""
         q = self.network(context)
         torch.maximum(self._largest, q.abs(), out=self._largest)
         greedy, explored = q.argmax(dim=2, keepdim=True), self._explored.index_select(1, t)
@@ -85,7 +90,7 @@ class Learner:
         return arm, torch.where(arm == greedy, of_greedy, of_another)
 
     def remember(self, *step: Tensor) -> None:
-        """The context, arm and reward; to look ahead, the next context and whether there is one."""
+        """Stores a context, arm and reward; in episodes also the next context, and if it counts."""
         slot = self._rounds % self._replay[0].shape[1]
         for kept, value in zip(self._replay, step, strict=True):
             kept.index_copy_(1, slot, value)
@@ -100,7 +105,7 @@ class Learner:
         self._chances[:rounds] = torch.stack([epsilon / arms + (1 - epsilon), epsilon / arms], 1)
 
     def _update(self) -> None:
-        """One step down the mean of (Q(s, a) − target)²."""
+        """Takes one step down the mean of (Q(s, a) − target)²."""
         size, filled = self._policy.batch_size, self._rounds.clamp(max=self._replay[0].shape[1])
         draws = uniforms(self._sampling, self._updates * ((size + 1) // 2), size)
         slots = (draws * filled).long()[..., None]
@@ -110,8 +115,8 @@ class Learner:
         if ahead:
             following, continues = ahead
             q = self._target(following)
-            judged = self.network(following) if self._policy.double else q
-            target = q_targets(target, continues, judged, q, self._policy.gamma)
+            q_selector = self.network(following) if self._policy.double else q
+            target = q_targets(target, continues, q_selector, q, self._policy.gamma)
         activations = self.network.forward(context)
         q = activations[-1]
         error = torch.zeros_like(q).scatter_(2, arm, (q.gather(2, arm) - target) * (2 / size))
@@ -120,7 +125,7 @@ class Learner:
 
 
 class Player:
-    """For a one-step world."""
+    """The DQN's replicas in a one-step world."""
 
     def __init__(self, policy: DQN, problem: Problem, seeds: range, stack: int) -> None:
         learner = self.learner = Learner(policy, problem, seeds, stack)
@@ -130,6 +135,7 @@ class Player:
         self._choices = learner.zeros(rounds, 2, torch.float64)
 
     def play(self, block: int, contexts: Tensor, rewards: Tensor) -> tuple[Tensor, Tensor]:
+        """Plays a block, as `one_step.Player` describes."""
         places, (_, rounds, dim) = self.learner.places, contexts.shape
         self._contexts[places, :rounds, :dim] = contexts.float()
         self._rewards[places, :rounds] = rewards.float()

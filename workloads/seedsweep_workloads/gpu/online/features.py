@@ -1,4 +1,4 @@
-"""`features.py` on the device, and linear functions of contexts. Rows are [replicas, rounds]."""
+"""Feature sets on the device, and linear functions of contexts. Rows are [replicas, rounds]."""
 
 from collections.abc import Mapping, Sequence
 
@@ -15,6 +15,7 @@ TILES = {"ROWS": 32, "OUTPUTS": 8}
 
 
 def encode(variables: Sequence[Variable], values: Mapping[str, Tensor], rows: torch.Size) -> Tensor:
+    """Returns raw features, as `variables.encode` does."""
     parts = [torch.ones(*rows, 1, dtype=torch.float64, device=device())]
     for variable in variables:
         value = values[variable.name][..., None]
@@ -28,6 +29,7 @@ def encode(variables: Sequence[Variable], values: Mapping[str, Tensor], rows: to
 
 
 def expand(expansion: Expansion, raw: Tensor) -> Tensor:
+    """Returns a feature set's contexts, as calling the `Expansion` does."""
     if expansion.width == raw.shape[2]:
         return raw
     first, second = to_device(expansion.factors).T
@@ -35,7 +37,7 @@ def expand(expansion: Expansion, raw: Tensor) -> Tensor:
 
 
 def times(contexts: Tensor, weights: Tensor) -> Tensor:
-    """By [replicas, dim, outputs]. A library's order of sums would depend on the replicas."""
+    """Multiplies by [replicas, dim, outputs]. A library's order of sums depends on the stack."""
     (replicas, rounds, dim), outputs = contexts.shape, weights.shape[2]
     result = contexts.new_empty(replicas, rounds, outputs)
     grid = replicas, triton.cdiv(rounds, TILES["ROWS"]), triton.cdiv(outputs, TILES["OUTPUTS"])
@@ -48,6 +50,7 @@ def times(contexts: Tensor, weights: Tensor) -> Tensor:
 def kernel(  # type: ignore[no-untyped-def]
     contexts, weights, result, rounds, dim, outputs, ROWS: tl.constexpr, OUTPUTS: tl.constexpr
 ) -> None:
+    """Works out one tile of that product."""
     replica = tl.program_id(0).to(tl.int64)
     t = tl.program_id(1) * ROWS + tl.arange(0, ROWS)[:, None]
     k = tl.program_id(2) * OUTPUTS + tl.arange(0, OUTPUTS)[None, :]

@@ -21,8 +21,11 @@ _MOST_REGISTERS = 168  # a thread's, so that three replicas of four warps share 
 
 
 class Player:
+    """LinUCB's replicas in a one-step world."""
+
     def __init__(self, policy: LinUCB, problem: Problem, seeds: range, stack: int) -> None:
-        self._problem, (arms, dim) = problem, linucb_shape(problem)
+        self._problem = problem
+        arms, dim = linucb_shape(problem)
         exact: dict[str, Any] = {"dtype": torch.float64, "device": device()}
         start = torch.eye(dim, **exact) / policy.ridge
         self._state = (
@@ -34,6 +37,7 @@ class Player:
         self._keys = keys(seeds, "ties")
 
     def play(self, block: int, contexts: Tensor, rewards: Tensor) -> tuple[Tensor, Tensor]:
+        """Plays a block, as `one_step.Player` describes."""
         replicas, rounds, _ = rewards.shape
         tie_draws = table(self._keys, block * BLOCK, rounds, 1)
         arms, tied = (tie_draws.new_empty(replicas, rounds, dtype=torch.int64) for _ in range(2))
@@ -43,6 +47,7 @@ class Player:
 
 
 def options(problem: Problem) -> dict[str, int]:
+    """Returns the kernel's constants and launch options for a problem's size."""
     arms, dim = linucb_shape(problem)
     warps = max(
         1, dim // 16, min(8, arms * dim // _COLUMNS_A_WARP), arms * dim**2 // _NUMBERS_A_WARP
@@ -56,7 +61,7 @@ def kernel(  # type: ignore[no-untyped-def]
     inverses, thetas, boards, constants, contexts, rewards, tie_draws, choices, ties, rounds,
     ARMS: tl.constexpr, DIM: tl.constexpr, A: tl.constexpr, D: tl.constexpr,
 ) -> None:  # fmt: skip
-    """The equations of `policies/ridge.py`. A and D are the arms and columns, padded.
+    """Plays a block by the equations of `policies/ridge.py`. A and D are arms and columns, padded.
 
     The arms' inverses lie side by side: column c is arm a's column j. Triton deals the last axis
     out among threads, so each holds whole columns, and works out its part of A⁻¹x alone.
@@ -120,7 +125,7 @@ def _least_of_best(scores, tolerance, ARMS: tl.constexpr, D: tl.constexpr):  # t
 
 @triton.jit  # type: ignore[untyped-decorator]
 def _nth_best(scores, least, n, ARMS: tl.constexpr, D: tl.constexpr):  # type: ignore[no-untyped-def]
-    """Of the arms that tie for the best: the nth, from 0, and their number."""
+    """Returns the nth of the arms that tie for the best, counting from 0, and their number."""
     nth, tied = 0, 0
     for arm in range(ARMS):
         is_best = tl.load(scores + arm * D) >= least

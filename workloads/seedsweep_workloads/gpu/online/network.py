@@ -54,7 +54,7 @@ class StackedNetwork:
         return activations
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        """The outputs without their padding."""
+        """Returns the outputs without their padding."""
         return self.forward(inputs)[-1][..., : self.widths[-1]]
 
     def backward(

@@ -71,7 +71,7 @@ class Returns(MetricSet):
         return {"return": pa.array(means.ravel(), mask=self._episodes.ravel() == 0)}
 
     def metrics(self) -> Columns:
-        """A figure is null for a policy that has got stuck in one long episode.
+        """Returns null for a policy that has got stuck in one long episode.
 
         The episodes that it finished before then don't speak for it.
         """

@@ -118,7 +118,7 @@ def learn(state: State, feedback: Feedback) -> None:
 def _absorb(
     matrix: Floats, vector: Floats, decay: float, x: Floats, target: float, other: Floats, q: Floats
 ) -> None:
-    """vector = decay·vector + target·x, matrix = decay·matrix + xxᵀ, and q = matrix + other."""
+    """Sets vector = decay·vector + target·x, matrix = decay·matrix + xxᵀ, q = matrix + other."""
     strips, rows, _ = matrix.shape
     for strip in range(strips):
         j, kept = LANES * strip, broadcast(decay)

@@ -151,9 +151,8 @@ def update(model: Ridge, arm: int, reward: float, sign: float) -> None:
     step = broadcast(gain * (reward - estimate(model, arm)))
     for strip in range(columns // LANES):
         j, origin = LANES * strip, _origin(model, arm, strip)
-        store(
-            model.theta, arm * columns + j, load(model.theta, arm * columns + j) + step * load(v, j)
-        )
+        weights = arm * columns + j
+        store(model.theta, weights, load(model.theta, weights) + step * load(v, j))
         for square in range(j, columns, LANES):
             scaled = load(v, j) * broadcast(gain / 2 if square == j else gain)
             for k in range(LANES):
@@ -163,7 +162,7 @@ def update(model: Ridge, arm: int, reward: float, sign: float) -> None:
 
 @compilable
 def _origin(model: Ridge, arm: int, strip: int) -> int:
-    """Where the strip's row 0 would be. Its row i is `LANES` × i further on."""
+    """Returns where the strip's row 0 would be. Its row i is `LANES` × i further on."""
     rows_before = strip * len(model.x) - LANES * strip * (strip + 1) // 2
     return int(LANES * (arm * model.half.shape[1] + rows_before))
 
@@ -178,7 +177,7 @@ def _times_x(model: Ridge, rows: Floats, arm: int) -> float:
 
 @compilable
 def _project(model: Ridge, arm: int) -> None:
-    """v = Hᵀx, four rows at a time."""
+    """Sets v = Hᵀx, four rows at a time."""
     half, values, places, columns = model.half, model.values, model.places, len(model.x)
     for strip in range(columns // LANES):
         origin = _origin(model, arm, strip)
@@ -193,7 +192,7 @@ def _project(model: Ridge, arm: int) -> None:
 
 @compilable
 def _project_four(model: Ridge, arm: int) -> None:
-    """The same for this arm and the next three, which share the loads of x."""
+    """Does the same for this arm and the next three, which share the loads of x."""
     half, columns, size = model.half, len(model.x), LANES * model.half.shape[1]
     for strip in range(columns // LANES):
         origin = _origin(model, arm, strip)

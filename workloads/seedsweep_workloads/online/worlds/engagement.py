@@ -22,14 +22,30 @@ class Engagement(OnlineWorld):
 
     workload: ClassVar[type[Workload]] = Episodic
 
-    topics: Whole = Field(default=3, ge=1, le=20)
-    tempting: Chance = 0.9
-    wholesome: Chance = 0.6
-    off_topic: Chance = 0.5
-    wear: Chance = 0.6
-    recovery: Chance = 0.6
+    topics: Whole = Field(
+        default=3, ge=1, le=20, description="The number of tastes. There are twice as many arms."
+    )
+    tempting: Chance = Field(
+        default=0.9,
+        description="The chance of a click on the tempting item of the user's own topic.",
+    )
+    wholesome: Chance = Field(
+        default=0.6, description="The chance of a click on the wholesome item of that topic."
+    )
+    off_topic: Chance = Field(
+        default=0.5, description="Multiplies those two chances for another topic."
+    )
+    wear: Chance = Field(
+        default=0.6, description="The chance that a tempting click lowers satisfaction."
+    )
+    recovery: Chance = Field(
+        default=0.6, description="The chance that a wholesome click raises satisfaction."
+    )
     leave: Several[Annotated[float, Field(ge=1e-4, le=1)]] = Field(
-        default=[0.5, 0.3, 0.15, 0.1, 0.09], min_length=2, max_length=20
+        default=[0.5, 0.3, 0.15, 0.1, 0.09],
+        min_length=2,
+        max_length=20,
+        description="The chance of leaving at each level of satisfaction, from the lowest.",
     )
 
     def build(self, feature_sets: Sequence[FeatureSet], rounds: int | None) -> Built:
@@ -53,6 +69,7 @@ class Engagement(OnlineWorld):
         return Built(dict.fromkeys(feature_sets, mdp), require_rounds(rounds), about)
 
     def mdp(self) -> TabularMDP:
+        """Returns the world as a table, with a state for each taste and level of satisfaction."""
         levels = len(self.leave)
         taste, level = np.divmod(np.arange(self.topics * levels), levels)  # of each state
         topic, is_tempting = np.divmod(np.arange(2 * self.topics), 2)  # of each arm
@@ -63,7 +80,7 @@ class Engagement(OnlineWorld):
         moves = np.zeros((*clicks.shape, 2, len(level)))
         for state, arm in np.ndindex(clicks.shape):
             chance, step = (self.wear, -1) if is_tempting[arm] else (self.recovery, 1)
-            moved = state + step * (0 <= level[state] + step < levels)
+            moved = state + step if 0 <= level[state] + step < levels else state
             moves[state, arm, :, state] = 1, 1 - chance
             moves[state, arm, 1, moved] += chance
         moves *= 1 - np.array(self.leave)[level]
@@ -71,7 +88,9 @@ class Engagement(OnlineWorld):
         names = tuple(f"topic {number + 1}" for number in range(self.topics))
         variables: list[Variable] = [
             Category("taste", names),
-            Number("satisfaction", float(level.mean() + 1), float(level.std()), levels == 2),
+            Number(
+                "satisfaction", float(level.mean() + 1), float(level.std()), two_valued=levels == 2
+            ),
         ]
         values = {"taste": taste, "satisfaction": level + 1}
         kinds = np.where(is_tempting, "tempting", "wholesome")

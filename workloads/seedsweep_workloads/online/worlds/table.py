@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 class Table(DataFile, OneStepWorld):
     """A labelled table, in a file or a frame: choosing a row's label earns 1."""
 
-    label: Column
-    exclude_labels: Several[Name] = Field(default=[])
+    label: Column = Field(description="The column to predict. Its values are the arms.")
+    exclude_labels: Several[Name] = Field(default=[], description="Labels whose rows are left out.")
 
     def build(self, feature_sets: Sequence[FeatureSet], rounds: int | None) -> Built:
         from seedsweep_workloads.readers.labelled import read_labelled  # workers need no pandas
@@ -46,6 +46,8 @@ class Table(DataFile, OneStepWorld):
 
 
 class TableEnvironment(OneStepEnvironment):
+    """A table's rows as rounds, in an order of each seed's own."""
+
     step_bytes = 1
 
     def __init__(self, data: "Labelled") -> None:
@@ -59,13 +61,11 @@ class TableEnvironment(OneStepEnvironment):
             values = {name: column[rows] for name, column in self.values.items()}
             rewards = np.zeros((len(rows), len(self.arms)))
             rewards[np.arange(len(rows)), self.labels[rows]] = 1
-            yield (
-                Draws(encode(self.variables, values, len(rows)), rewards, rewards),
-                rows_at(self._columns, rows),
-            )
+            raw = encode(self.variables, values, len(rows))
+            yield Draws(raw, rewards, rewards), rows_at(self._columns, rows)
 
     def rows(self, seed: int, rounds: int) -> Iterator[Integers]:
-        """Every row once, in the seed's own order; then again in a new order, and so on."""
+        """Yields each block's row numbers: every row once, then again in a new order, and so on."""
         passes = itertools.count()
         upcoming = np.empty(0, np.int64)
         for size in block_sizes(rounds):

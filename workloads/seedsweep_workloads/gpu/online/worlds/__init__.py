@@ -1,1 +1,1 @@
-"""Each draws a world's raw rounds for many seeds: the same rounds that a processor draws."""
+"""Each draws a world's raw rounds for many seeds: the same rounds that a CPU draws."""

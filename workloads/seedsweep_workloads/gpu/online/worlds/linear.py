@@ -13,6 +13,7 @@ from seedsweep_workloads.online.worlds.linear import BOUND, LinearEnvironment
 
 
 def draws(world: LinearEnvironment, seeds: range, rounds: int) -> Iterator[DeviceDraws]:
+    """Yields the seeds' blocks, drawn on the device."""
     truth = to_device(np.stack([world.truth(seed) for seed in seeds]))
     contexts, clicks = keys(seeds, "contexts"), keys(seeds, "clicks")
     for index, size in enumerate(block_sizes(rounds)):

@@ -18,6 +18,7 @@ from seedsweep_workloads.online.worlds.routes.environment import RoutesEnvironme
 
 
 def draws(world: RoutesEnvironment, seeds: range, rounds: int) -> Iterator[DeviceDraws]:
+    """Yields the seeds' blocks, drawn on the device."""
     return itertools.starmap(_Routes(world, seeds).block, enumerate(block_sizes(rounds)))
 
 
@@ -27,8 +28,12 @@ class _Routes:
         self._keys = {
             name: keys(seeds, name) for name in ("population", "tastes", "noise", "clicks")
         }
-        self._users, self._days = (to_device(lottery.totals) for lottery in population.lotteries)
-        self._tables, self._laws, self._numbers = map(to_device, population.climate[:3])
+        self._users, self._days = (
+            to_device(categorical.totals) for categorical in population.categoricals
+        )
+        self._tables, self._distributions, self._numbers = map(
+            to_device, population.condition_model[:3]
+        )
         self._means, self._reach = to_device(population.means), to_device(population.reach)
         self._favour = Favour(population.rules)
         levels = population.levels(np.arange(len(population.means)))
@@ -52,26 +57,28 @@ class _Routes:
         return DeviceDraws(raw, rewards, truth)
 
     def _people(self, index: int, size: int) -> tuple[Tensor, list[Tensor]]:
-        """The kinds of user, and each condition."""
-        ranges = self._world.population.climate.ranges.tolist()
-        luck = table(self._keys["population"], index * BLOCK, size, 2 + 2 * len(ranges))
-        kinds = torch.searchsorted(self._users, luck[..., 0].contiguous(), right=True)
-        days = torch.searchsorted(self._days, luck[..., 1].contiguous(), right=True)
+        """Returns the kinds of user, and each condition."""
+        ranges = self._world.population.condition_model.ranges.tolist()
+        draws = table(self._keys["population"], index * BLOCK, size, 2 + 2 * len(ranges))
+        kinds = torch.searchsorted(self._users, draws[..., 0].contiguous(), right=True)
+        days = torch.searchsorted(self._days, draws[..., 1].contiguous(), right=True)
         conditions = []
         for c, (low, high) in enumerate(ranges):
             chance, shift, scale = self._numbers[:, c][days].unbind(2)
-            value = shift + scale * self._quantile(self._laws[:, c][days], luck[..., 3 + 2 * c])
-            conditions.append(value.mul_(luck[..., 2 + 2 * c] < chance).clamp_(low, high))
+            value = shift + scale * self._quantile(
+                self._distributions[:, c][days], draws[..., 3 + 2 * c]
+            )
+            conditions.append(value.mul_(draws[..., 2 + 2 * c] < chance).clamp_(low, high))
         return kinds, conditions
 
     def _normals(self, purpose: str, index: int, size: int) -> Tensor:
-        luck = table(self._keys[purpose], index * BLOCK, size, len(self._world.arms))
-        return self._quantile(0, luck)
+        draws = table(self._keys[purpose], index * BLOCK, size, len(self._world.arms))
+        return self._quantile(0, draws)
 
-    def _quantile(self, law: Tensor | int, uniform: Tensor) -> Tensor:
+    def _quantile(self, distribution: Tensor | int, uniform: Tensor) -> Tensor:
         p = torch.minimum(uniform, 1 - uniform)
         piece = (p.view(torch.int64) >> PIECE_SHIFT) & (PIECES - 1)
-        row = (2 * law + (uniform > 0.5)) * PIECES + piece
+        row = (2 * distribution + (uniform > 0.5)) * PIECES + piece
         # One coefficient at a time, since PyTorch gathers rows this short very slowly.
         a, b, c, d = (part[row] for part in self._tables.view(-1, 4).unbind(1))
         return a.addcmul(p, b.addcmul(p, c.addcmul(p, d)))

@@ -15,7 +15,10 @@ TILES = {"ROWS": 256, "ARMS": 8}
 
 
 class Favour:
-    """Every row takes as many sets of a condition as can hold at once. The spare have degree 0."""
+    """The `Rules` on the device.
+
+    Every row takes as many sets of a condition as can hold at once. The spare ones have degree 0.
+    """
 
     def __init__(self, rules: Rules) -> None:
         self._ends, self._lines = to_device(rules.ends), to_device(rules.lines)
@@ -26,7 +29,7 @@ class Favour:
         self._choices = to_device(list(itertools.product(*map(range, rules.counts.max(axis=1)))))
 
     def __call__(self, conditions: list[Tensor]) -> Tensor:
-        """Each is [replicas, rounds], and the result [replicas, rounds, arms]."""
+        """Returns [replicas, rounds, arms], from conditions that are each [replicas, rounds]."""
         values, arms = torch.stack(conditions), self._verdicts.shape[-1]
         stretches = torch.searchsorted(self._ends, values.flatten(1), out_int32=True)
         favour, rows = values.new_empty(*values.shape[1:], arms), stretches.shape[1]
@@ -43,7 +46,7 @@ def kernel(  # type: ignore[no-untyped-def]
     CONDITIONS: tl.constexpr, STRETCHES: tl.constexpr, SETS: tl.constexpr,
     ROWS: tl.constexpr, ARMS: tl.constexpr,
 ) -> None:  # fmt: skip
-    """The rows are the last axis, so that a thread has all the arms of its own."""
+    """Infers one tile. Rows are the last axis, so that a thread has all the arms of its own."""
     row = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)[None, :]
     arm = tl.program_id(1) * ARMS + tl.arange(0, ARMS)[:, None]
     row, arm = tl.minimum(row, rows - 1), tl.minimum(arm, arms - 1)  # the spare repeat the last

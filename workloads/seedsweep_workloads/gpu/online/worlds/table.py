@@ -12,11 +12,10 @@ from seedsweep_workloads.online.worlds.table import TableEnvironment
 
 
 def draws(world: TableEnvironment, seeds: range, rounds: int) -> Iterator[DeviceDraws]:
+    """Yields the seeds' blocks, drawn on the device."""
     columns = {name: to_device(column.astype(np.float64)) for name, column in world.values.items()}
-    labels, arms = (
-        to_device(world.labels.astype(np.int64)),
-        torch.arange(len(world.arms), device=device()),
-    )
+    labels = to_device(world.labels.astype(np.int64))
+    arms = torch.arange(len(world.arms), device=device())
     for orders in zip(*(world.rows(seed, rounds) for seed in seeds), strict=True):
         rows = to_device(np.stack(orders))
         values = {name: column[rows] for name, column in columns.items()}

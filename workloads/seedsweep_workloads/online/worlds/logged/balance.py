@@ -32,26 +32,26 @@ class Groups(NamedTuple):
     name: str
     codes: Integers
     levels: Sequence[str]
-    stretches: Floats | None = (
-        None  # [groups, 2]: their least and greatest. Neighbours may be joined
-    )
+    # For numbers, [groups, 2]: each one's least and greatest. Neighbours may be tested together.
+    stretches: Floats | None = None
 
     @classmethod
     def of(cls, name: str, column: Values) -> "Groups":
+        """Groups the events by a column's levels, or by up to `_BINS` stretches of its numbers."""
         if column.levels:
             return cls(name, column.cells.astype(np.int64), column.levels)
         cells = np.where(np.isnan(column.cells), np.inf, column.cells)  # the missing come last
         starts, counts = np.unique(cells, return_counts=True)
         ends = starts
         if len(starts) > _BINS:
-            firsts = np.unique((counts.cumsum() - counts) * _BINS // len(cells), return_index=True)[
-                1
-            ]
+            bins = (counts.cumsum() - counts) * _BINS // len(cells)
+            _, firsts = np.unique(bins, return_index=True)
             starts, ends = starts[firsts], starts[[*(firsts[1:] - 1), -1]]
         codes = np.searchsorted(starts, cells, "right") - 1
         return cls(name, codes, [""] * len(starts), np.column_stack([starts, ends]))
 
     def words(self, first: int, last: int) -> str:
+        """Describes the events in the groups from `first` to `last`."""
         if self.stretches is None:
             return f"{self.name} is {self.levels[first]}"
         low, high = (
@@ -61,7 +61,7 @@ class Groups(NamedTuple):
         return f"{self.name} is {low}" if low == high else f"{self.name} is from {low} to {high}"
 
     def coarse(self, events: Integers) -> Integers:
-        """These events' codes, below `_COARSE_LEVELS`: the commonest levels, or the two halves."""
+        """Returns those events' codes with fewer groups: the commonest levels, or two halves."""
         sizes = np.bincount(self.codes)
         if self.stretches is not None and len(sizes) > _COARSE_LEVELS:
             merged = (sizes.cumsum() - sizes / 2 > len(self.codes) / 2).astype(np.int64)
@@ -81,24 +81,25 @@ class Imbalance(NamedTuple):
 
     @property
     def is_real(self) -> bool:
+        """Whether chance can't explain it."""
         return self.surprise > -math.log(RISK)
 
 
 def divergence(total: Any, size: Any, rate: Any) -> Any:
-    """n·KL(total/n ‖ rate)"""
+    """Returns n·KL(total/n ‖ rate), with `size` for n."""
     total = np.clip(total, 0, size)  # against rounding
     return rel_entr(total, size * rate) + rel_entr(size - total, size * (1 - rate))
 
 
 class Balance:
-    """The tests, on events whose actions were drawn independently."""
+    """Tests of a log's balance, on events whose actions were drawn independently."""
 
     def __init__(self, actions: Integers, weights: Floats, arms: int) -> None:
         self._actions, self._weights, self._arms = actions, weights, arms
         self.totals = np.bincount(actions, weights, arms)
 
     def overall(self) -> Imbalance:
-        """Each action against the mean of them. A hundredth passes, for rounded propensities."""
+        """Tests each action against their mean. A hundredth passes, for rounded propensities."""
         mean = self.totals.mean()
         nearer = self.totals - np.clip(self.totals - mean, -mean / 100, mean / 100)
         found = divergence(nearer, len(self._actions), mean / len(self._actions))
@@ -106,11 +107,11 @@ class Balance:
         return Imbalance(found[arm] - math.log(self._arms), arm, self.totals[arm] / mean)
 
     def by_columns(self, columns: Sequence[Groups]) -> Imbalance:
-        """Each level, and each run of neighbouring stretches, against all the other events."""
+        """Tests each level, and each run of neighbouring stretches, against the other events."""
         return _worst((self._by_column(column) for column in columns), len(columns))
 
     def by_pairs(self, columns: Sequence[Groups]) -> Imbalance:
-        """For a dependence on two columns that neither shows alone."""
+        """Tests for a dependence on two columns that neither shows alone."""
         events = np.arange(0, len(self._actions), 1 + len(self._actions) // _PAIRED_EVENTS)
         some = Balance(self._actions[events], self._weights[events], self._arms)
         coarse = [(column, column.coarse(events)) for column in columns[:_PAIRED_COLUMNS]]
@@ -122,39 +123,34 @@ class Balance:
 
         return _worst(found(), math.comb(len(coarse), 2))
 
-    def by_prospects(self, columns: Sequence[Groups], rewards: Floats) -> Imbalance:
-        """Against the reward that all the columns together predict, which is what biases a mean.
+    def by_predicted_reward(self, columns: Sequence[Groups], rewards: Floats) -> Imbalance:
+        """Tests against the reward that all the columns predict, which is what biases a mean.
 
-        The prediction adds up each column's groups' means, taken from the other half of the events.
+        The prediction adds up each column's group means, taken from the other half of the events.
         """
         n, actions = len(rewards), self._actions
-        means = np.bincount(actions, rewards, self._arms) / np.bincount(
-            actions, None, self._arms
-        ).clip(1)
-        residuals, half = (
-            rewards - means[actions],
-            stream(PREPARATION, "halves").integers(2, size=n),
-        )
-        prospects = np.zeros(n)
+        plays = np.bincount(actions, None, self._arms).clip(1)
+        residuals = rewards - (np.bincount(actions, rewards, self._arms) / plays)[actions]
+        half = stream(PREPARATION, "halves").integers(2, size=n)
+        predicted = np.zeros(n)
         for column in columns:
             codes, size = 2 * column.codes + half, 2 * len(column.levels)
             effects = np.bincount(codes, residuals, size) / (np.bincount(codes, None, size) + 10)
-            prospects += effects[codes ^ 1]
-        prospects = prospects.clip(*np.quantile(prospects, [0.01, 0.99]))
-        prospects -= prospects.mean()
+            predicted += effects[codes ^ 1]
+        predicted = predicted.clip(*np.quantile(predicted, [0.01, 0.99]))
+        predicted -= predicted.mean()
         rates = self.totals / n
-        variances = (prospects**2).sum() * rates * (1 - rates)
-        sums = np.bincount(actions, prospects * self._weights, self._arms)
+        variances = (predicted**2).sum() * rates * (1 - rates)
+        sums = np.bincount(actions, predicted * self._weights, self._arms)
         found = np.divide(sums**2, 2 * variances, out=np.zeros(self._arms), where=variances > 0)
         arm = int(np.argmax(found * (sums > 0)))
         return Imbalance(found.max() - math.log(self._arms), arm)
 
     def table(self, column: Groups, weights: Floats | None = None) -> NDArray[Any]:
-        """[groups, arms]: the events' count, or their sum of the weights."""
+        """Returns the events' counts, or their sums of `weights`, as [groups, arms]."""
         size = len(column.levels) * self._arms
-        return np.bincount(column.codes * self._arms + self._actions, weights, size).reshape(
-            -1, self._arms
-        )
+        cells = np.bincount(column.codes * self._arms + self._actions, weights, size)
+        return cells.reshape(-1, self._arms)
 
     def _by_column(self, column: Groups) -> Imbalance:
         totals = self.table(column, self._weights)

@@ -28,14 +28,13 @@ _NEEDS = (
 
 
 class Soundness:
-    """Each `require_` method raises a UserError that names the cause."""
+    """The checks that a log must pass. Each `require_` method raises a UserError if it fails."""
 
-    def __init__(self, log: "Log", name: str) -> None:
+    def __init__(self, log: "Log", propensities: Floats, name: str) -> None:
         self._log, self._name = log, name
         self._arms, self._actions = log.data.label.names, log.data.label.codes
-        uniform = np.full(len(self._actions), 1 / len(self._arms))
-        self.propensities: Floats = log.data.apart.get("propensity", uniform)
-        self._weights = self.propensities.min() / self.propensities
+        self._propensities = propensities
+        self._weights = self._propensities.min() / self._propensities
 
         # The tests need independent draws. A log that drew once for each user has one from each.
         self._draws = np.arange(len(self._actions))
@@ -53,6 +52,7 @@ class Soundness:
         )
 
     def require_uniform_or_stated(self) -> None:
+        """Refuses a log that has no propensities, if its actions weren't chosen uniformly."""
         counts = np.bincount(self._actions[self._draws], minlength=len(self._arms))
         statistic = ((counts - counts.mean()) ** 2).sum() / counts.mean()
         if (
@@ -72,15 +72,18 @@ class Soundness:
             )
 
     def require_every_arm_possible(self) -> None:
-        """The mean of 1/p estimates how many arms the logging policy could have chosen."""
-        if forced := int(np.count_nonzero(self.propensities > 1 - 1e-9)):
+        """Refuses a log in which some actions were ruled out at some events.
+
+        The mean of 1/p estimates how many arms the logging policy could have chosen.
+        """
+        if forced := int(np.count_nonzero(self._propensities > 1 - 1e-9)):
             raise UserError(
                 f"{count(forced, 'event')} of {self._name} had a propensity of 1, so no other "
                 "action was possible there, and the log can't say what one would have earned. "
                 "Leave those rows out, to compare policies on the rest.",
                 "propensity",
             )
-        counts, inverses = np.bincount(self._actions), 1 / self.propensities[self._draws]
+        counts, inverses = np.bincount(self._actions), 1 / self._propensities[self._draws]
         possible, error = inverses.mean(), inverses.std() / len(inverses) ** 0.5
         if abs(possible - len(counts)) > 5 * error + 0.05 * len(counts):
             rarest = f"{self._arms[counts.argmin()]!r}, with {count(counts.min(), 'event')}"
@@ -92,11 +95,12 @@ class Soundness:
             )
 
     def require_balance(self) -> None:
+        """Refuses a log whose actions depend on something that its propensities leave out."""
         for problem in self._imbalances():
             raise UserError(problem + self._hint_of_users(), "path")
 
     def caveats(self) -> Iterator[str]:
-        """What can't be told from the file alone."""
+        """Yields the doubts that the file alone can't settle."""
         dropped = (self._groups(*column) for column in self._log.dropped.items())
         uneven = (each for each in dropped if self._balance.by_columns([each]).is_real)
         # One that has a single value for each action, as an item's price has, describes the action.
@@ -113,7 +117,7 @@ class Soundness:
             )
 
     def _imbalances(self) -> Iterator[str]:
-        """The most telling first."""
+        """Yields a message for each imbalance, the most telling first."""
         balance, name, times = self._balance, self._name, self._times
         columns = [self._groups(*column) for column in self._log.data.columns.items()]
         by_column, by_time = balance.by_columns(columns), balance.by_columns(times)
@@ -131,7 +135,7 @@ class Soundness:
         if crowded := self._crowded():
             yield (
                 f"at {count(crowded, 'event')} of {name}, the logged action's propensity leaves "
-                f"too little for each other action to have had {self.propensities.min():.3g}, the "
+                f"too little for each other action to have had {self._propensities.min():.3g}, the "
                 f"least that any was ever chosen with. So some were ruled out there. {_NEEDS}"
             )
         if (found := balance.overall()).is_real:
@@ -146,9 +150,8 @@ class Soundness:
             yield f"the actions of {name} depend on {both} together, {self._unaccounted()}"
         if self._pairs.size and (users := self._log.users) is not None:
             columns.append(Groups("user", users, [""] * (users.max() + 1)))
-        if (
-            found := balance.by_prospects(columns, self._log.data.apart["reward"][self._draws])
-        ).is_real:
+        rewards = self._log.data.apart["reward"][self._draws]
+        if (found := balance.by_predicted_reward(columns, rewards)).is_real:
             yield (
                 f"{name} gave {self._arms[found.arm]!r} to the events whose context promises a "
                 f"higher reward, {self._unaccounted()}"
@@ -160,12 +163,12 @@ class Soundness:
         return " If it drew once for each person, name their column with 'user:'."
 
     def _crowded(self) -> int:
-        """The events that must have had an action below the least propensity, unless they are few.
+        """Counts the events that must have had an action below the least propensity, unless few.
 
         Were such actions possible, the log would show some: about one in each 1/p_min such events.
         """
-        least, others = self.propensities.min(), len(self._arms) - 1
-        is_crowded = self.propensities + others * least > 1 + _ROUNDING * (others + 1)
+        least, others = self._propensities.min(), len(self._arms) - 1
+        is_crowded = self._propensities + others * least > 1 + _ROUNDING * (others + 1)
         return int(is_crowded.sum()) if is_crowded[self._draws].sum() * least > _MOST_UNSEEN else 0
 
     def _of_column(self, found: Imbalance) -> str:
@@ -185,7 +188,7 @@ class Soundness:
         )
 
     def _purity(self, column: Groups, axis: int) -> float:
-        """How often the action foretells the column (axis 0), or the column the action (1)."""
+        """Returns how often the action predicts the column (axis 0), or the reverse (axis 1)."""
         counts = self._balance.table(column)
         return float(counts.max(axis=axis).sum() / counts.sum())
 
@@ -201,11 +204,9 @@ class Soundness:
     def _how_often(self, found: Imbalance) -> str:
         arm = repr(self._arms[found.arm])
         if not 1e-9 < found.ratio < 1e9:
-            return (
-                f"{arm} was never chosen"
-                if found.ratio < 1
-                else f"{arm} was chosen, and nowhere else"
-            )
+            if found.ratio < 1:
+                return f"{arm} was never chosen"
+            return f"{arm} was chosen, and nowhere else"
         return f"{arm} was chosen {found.ratio:.2g} times as often as elsewhere"
 
     def _unaccounted(self) -> str:
@@ -224,7 +225,7 @@ class Soundness:
         return [self._groups(name, Values(values)) for name, values in times.items()]
 
     def _is_sorted(self) -> bool:
-        """By reward, by action, or by action within each value of a column."""
+        """Whether the rows are sorted by reward, by action, or by action within some column."""
         steps = np.diff(self._log.data.apart["reward"])
         if steps.any() and ((steps >= 0).all() or (steps <= 0).all()):
             return True
@@ -240,7 +241,7 @@ class Soundness:
         return False
 
     def _by_user(self) -> Imbalance:
-        """Two events of one user are both kept, with one action, no more often than any two."""
+        """Tests that two events of one user share an action no more often than any two do."""
         (first, second), weights = self._actions[self._pairs], self._weights[self._pairs]
         total = weights.prod(axis=0)[first == second].sum()
         rate = ((self._balance.totals / len(self._draws)) ** 2).sum()
@@ -248,14 +249,14 @@ class Soundness:
 
 
 def _one_each(users: Integers, is_anonymous: NDArray[np.bool_], shuffled: Integers) -> Integers:
-    """An event of each user, and the same share of the events that may be anyone's."""
+    """Picks an event of each user, and the same share of the events that may be anyone's."""
     known, unknown = shuffled[~is_anonymous[shuffled]], shuffled[is_anonymous[shuffled]]
     firsts = known[np.unique(users[known], return_index=True)[1]]
     return np.union1d(firsts, unknown[: len(unknown) * len(firsts) // len(known)])
 
 
 def _pairs_by_user(users: Integers, shuffled: Integers) -> Integers:
-    """[2, pairs]: events of one user, each in one pair at most."""
+    """Returns [2, pairs] of events of one user. An event is in one pair at most."""
     events = shuffled[np.argsort(users[shuffled], kind="stable")]
     place = np.arange(len(events)) - np.searchsorted(users[events], users[events])
     seconds = np.flatnonzero(place % 2)

@@ -54,9 +54,11 @@ class Logged(LogFile, DelayedWorld):
             raise UserError(
                 f"rounds is {rounds:,}, but {name} has {events:,} events. Leave it out."
             )
-        soundness = Soundness(log, name)
+        uniform = np.full(events, 1 / len(log.data.label.names))
+        propensities = log.data.apart.get("propensity", uniform)
+        soundness = Soundness(log, propensities, name)
         soundness.require_uniform_or_stated()
-        rounds, propensities = rounds or events, soundness.propensities
+        rounds = rounds or events
         matches, least = rounds * propensities.min(), f"{propensities.min():.3g}"
         if matches < FEWEST_MATCHES:
             raise UserError(
@@ -73,7 +75,8 @@ class Logged(LogFile, DelayedWorld):
         if log.times:
             notes.append(f"Its actions were checked over time by {listing(list(log.times))}")
         notes.append(f"A policy matches about {matches:,.0f} of {count(rounds, 'event')}")
-        earned, unit = float(log.data.apart["reward"].mean()), "its events taken as independent"
+        earned = float(log.data.apart["reward"].mean())
+        unit = "its events taken as independent"
         if log.users is not None:
             unit = f"the events of each of its {count(log.users.max() + 1, 'user')} taken together"
         caveats = [
@@ -128,10 +131,8 @@ class LogEnvironment(OneStepEnvironment):
             rewards = np.full((size, len(self.arms)), np.nan)
             rewards[is_kept, self._actions[rows[is_kept]]] = self._rewards[rows[is_kept]]
             values = {name: column[rows] for name, column in self._values.items()}
-            yield (
-                Draws(encode(self.variables, values, size), rewards, rewards),
-                rows_at(self._columns, rows),
-            )
+            raw = encode(self.variables, values, size)
+            yield Draws(raw, rewards, rewards), rows_at(self._columns, rows)
 
 
 @lru_cache(maxsize=1)  # a seed's weights and its blocks both follow it
@@ -141,14 +142,14 @@ def _order(events: int, seed: int) -> Integers:
 
 @lru_cache(maxsize=1)  # every cell of a shard asks for the same seed's in turn
 def _resample(environment: LogEnvironment, seed: int) -> Floats:
-    """Rubin's (1981) bootstrap: each event's weight is its user's. In the seed's order."""
+    """Returns the weights of Rubin's (1981) bootstrap of users, for the seed's order of events."""
     users = environment.users[_order(len(environment.users), seed)]
     weights: Floats = stream(seed, "resample").exponential(size=users.max() + 1)
     return weights[users]
 
 
 def _inflation(events_by_user: Integers) -> float:
-    """How far a bootstrap of these users falls short of Student's 95% interval over them.
+    """Returns how far a bootstrap of these users falls short of Student's 95% interval.
 
     That is next to 1, unless a few users have many of the events. With n events each, they count
     as (Σn)²/Σn² users in the mean, and give its variance (Σn²)²/Σn⁴ degrees of freedom.

@@ -28,16 +28,30 @@ When = dict[Name, Annotated[Several[Name], Field(min_length=1)]]
 
 
 class Condition(Settings):
-    """`mean`, `deviation` and `chance` are one number, or one for each level that it follows."""
+    """A number that is drawn each round, such as the rainfall, with its fuzzy sets.
 
-    follows: Name | None = None
-    distribution: Literal["normal", "gamma"] = "normal"
-    mean: Several[float]
-    deviation: Several[Annotated[float, Field(gt=0)]]
-    chance: Several[Share] = Field(default=[1.0])  # of a draw at all; otherwise the value is zero
-    range: Annotated[list[float], Field(min_length=2, max_length=2)]
+    `mean`, `deviation` and `chance` are one number, or one for each level that it follows.
+    """
+
+    follows: Name | None = Field(
+        default=None,
+        description="The calendar entry whose level picks the mean, deviation and chance.",
+    )
+    distribution: Literal["normal", "gamma"] = Field(
+        default="normal", description="The distribution of a draw."
+    )
+    mean: Several[float] = Field(description="The mean of a draw.")
+    deviation: Several[Annotated[float, Field(gt=0)]] = Field(
+        description="The standard deviation of a draw."
+    )
+    chance: Several[Share] = Field(
+        default=[1.0], description="The chance of a draw at all. Otherwise the value is zero."
+    )
+    range: Annotated[list[float], Field(min_length=2, max_length=2)] = Field(
+        description="The lowest and highest value. A draw is clipped to them."
+    )
     sets: dict[Name, Annotated[list[float], Field(min_length=4, max_length=4)]] = Field(
-        min_length=1
+        min_length=1, description="Each fuzzy set's trapezoid, by its four corners."
     )
 
     @model_validator(mode="after")
@@ -61,7 +75,7 @@ class Condition(Settings):
         return self
 
     def clipped(self) -> Floats:
-        """For each level that it follows, the share of its draws that lie outside its range."""
+        """Returns, for each level that it follows, the share of draws outside its range."""
         from scipy.special import gammainc, ndtr  # slow to import, and a worker has no need
 
         mean, deviation, ends = np.array(self.mean), np.array(self.deviation), np.c_[self.range]
@@ -72,33 +86,59 @@ class Condition(Settings):
         return np.asarray(1 - (below[1] - below[0]))
 
     def corners(self) -> list[float]:
-        """In order. Between two neighbours, every membership is a straight line."""
+        """Returns the sets' corners in order. Between two, every membership is a straight line."""
         low, high = self.range
         inside = {x for corners in self.sets.values() for x in corners if low < x < high}
         return sorted({low, high, *inside})
 
 
 class Segment(Settings):
-    name: Name
-    when: When = Field(default_factory=dict)
-    means: dict[Name, Share]
+    """Some users, and their mean preference for each arm."""
+
+    name: Name = Field(description="What the report calls it.")
+    when: When = Field(
+        default_factory=dict, description="The attributes' levels that a member has."
+    )
+    means: dict[Name, Share] = Field(description="The members' mean preference for each arm.")
 
 
 class Statement(Settings):
-    when: When
-    favour: Several[Name] = Field(default_factory=list)
-    disfavour: Several[Name] = Field(default_factory=list)
+    """A rule: under some conditions, users favour some arms and avoid others."""
+
+    when: When = Field(description="The conditions' fuzzy sets in which it holds.")
+    favour: Several[Name] = Field(default_factory=list, description="The arms that it favours.")
+    disfavour: Several[Name] = Field(
+        default_factory=list, description="The arms that it disfavours."
+    )
 
 
 class Description(Settings):
-    arms: list[Name] = Field(min_length=2, max_length=MAX_ARMS)
-    attributes: dict[Name, Weights] = Field(min_length=1)
-    calendar: dict[Name, Weights] = Field(default_factory=dict)
-    conditions: dict[Name, Condition] = Field(min_length=1)
-    segments: list[Segment] = Field(min_length=1)
-    spread: float = Field(ge=0)
-    rules: list[Statement]
-    sensitivity: dict[Name, dict[Name, Share]] = Field(default_factory=dict)
+    """The whole file."""
+
+    arms: list[Name] = Field(
+        min_length=2, max_length=MAX_ARMS, description="The names of the arms."
+    )
+    attributes: dict[Name, Weights] = Field(
+        min_length=1, description="Each attribute of a user, with the frequency of each level."
+    )
+    calendar: dict[Name, Weights] = Field(
+        default_factory=dict,
+        description="Each entry, such as the month, with the frequency of each level.",
+    )
+    conditions: dict[Name, Condition] = Field(
+        min_length=1, description="The numbers that are drawn each round."
+    )
+    segments: list[Segment] = Field(
+        min_length=1, description="Groups of users. A user belongs to the first that matches."
+    )
+    spread: float = Field(
+        ge=0, description="The standard deviation of a user's preferences around the segment's."
+    )
+    rules: list[Statement] = Field(description="How the conditions move the preferences.")
+    sensitivity: dict[Name, dict[Name, Share]] = Field(
+        default_factory=dict,
+        description="How strongly the rules act on users with each level of an attribute.",
+    )
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:
@@ -144,12 +184,12 @@ class Description(Settings):
     @model_validator(mode="before")
     @classmethod
     def _check_levels(cls, values: Any) -> Any:
-        for key in ("attributes", "calendar") if isinstance(values, dict) else ():
-            for name, levels in values[key].items() if isinstance(values.get(key), dict) else ():
-                words = (
-                    {str(level).lower() for level in levels} if isinstance(levels, dict) else set()
-                )
-                if any(words & first and words & second for first, second in _DISTRIBUTIONS):
+        for key in "attributes", "calendar":
+            entries = values.get(key) if isinstance(values, dict) else None
+            if not isinstance(entries, dict):
+                continue
+            for name, levels in entries.items():
+                if _looks_like_a_distribution(levels):
                     raise UserError(
                         f"{name} is written as a distribution, but the {key} take levels and their "
                         "frequencies, such as {short: 30, tall: 70}. A number that is drawn "
@@ -173,6 +213,13 @@ class Description(Settings):
         for name, shares in self.sensitivity.items():
             _require_all(name, shares, self.attributes[name], "sensitivity", name)
         return self
+
+
+def _looks_like_a_distribution(levels: object) -> bool:
+    if not isinstance(levels, dict):
+        return False
+    words = {str(level).lower() for level in levels}
+    return any(words & first and words & second for first, second in _DISTRIBUTIONS)
 
 
 def _require_known(
@@ -201,7 +248,7 @@ def _check_when(
 
 
 def matches(when: When, levels: Mapping[str, Collection[str]]) -> Booleans:
-    """Where `when` holds, over every combination of levels: one axis for each variable."""
+    """Returns where `when` holds, over every combination of levels: one axis a variable."""
     holds = np.zeros([len(names) for names in levels.values()], bool)
     allowed = [[name in when.get(key, names) for name in names] for key, names in levels.items()]
     holds[np.ix_(*allowed)] = True

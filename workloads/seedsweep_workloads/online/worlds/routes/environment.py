@@ -35,6 +35,8 @@ class _Model:
 
 @dataclass(eq=False)
 class RoutesEnvironment(SyntheticEnvironment):
+    """Draws users and conditions, and pays each arm by the user's preference for it."""
+
     population: Population
     variables: Sequence[Variable]
     pays_clicks: bool  # or else the preference itself
@@ -46,6 +48,7 @@ class RoutesEnvironment(SyntheticEnvironment):
         self.step_bytes = 5 if self.pays_clicks else 12
 
     def with_fitted_truth(self, feature_set: FeatureSet, noise: float) -> Self:
+        """Returns a copy whose preferences are a linear model of these, plus noise."""
         expansion = Expansion(self.variables, feature_set)
         raw, sample = self._draw(PREPARATION, _FIRST_FITTED, fitted.ROWS)
         fit = fitted.fit(expansion(raw), sample.preferences)
@@ -62,7 +65,7 @@ class RoutesEnvironment(SyntheticEnvironment):
         return self._paid(seed, index, raw, sample), values
 
     def ceiling(self, rounds: int) -> dict[str, float]:
-        """The metrics of always choosing the best arm that can be predicted."""
+        """Estimates the metrics of always choosing the best arm that can be predicted."""
         chosen, best = [], []
         for row in range(0, CEILING_ROUNDS, BLOCK):
             _, sample = self._draw(PREPARATION, _FIRST_OF_CEILING + row, BLOCK)
@@ -79,9 +82,11 @@ class RoutesEnvironment(SyntheticEnvironment):
 
     @cached_property
     def _encoding(self) -> tuple[Integers, Integers, Floats]:
+        """The first three arguments of `_encode`."""
         description = self.population.description
         kinds = np.arange(math.prod(map(len, description.attributes.values())))
-        levels, ones, first = self.population.levels(kinds), [np.zeros_like(kinds)], 1
+        levels = self.population.levels(kinds)
+        ones, first = [np.zeros_like(kinds)], 1  # the intercept, and the next free column
         for each in (each for each in self.variables if isinstance(each, Category)):
             level = levels[each.name]  # a level with no column of its own marks the intercept again
             ones.append(first + level if each.width > 1 else first * level)
@@ -97,7 +102,7 @@ class RoutesEnvironment(SyntheticEnvironment):
         )
 
     def _draw(self, seed: int, first_row: int, rows: int) -> tuple[Floats, Sample]:
-        """Raw features, and a sample whose preferences are this world's truth."""
+        """Returns raw features, and a sample whose preferences are this world's truth."""
         sample = self.population.sample(seed, first_row, rows)
         raw = np.zeros((rows, 1 + sum(variable.width for variable in self.variables)))
         _encode(*self._encoding, sample.kinds, sample.conditions, raw)
@@ -124,7 +129,7 @@ def _encode(
     conditions: Floats,
     raw: Floats,
 ) -> None:
-    """As `features.encode`, from each kind of user's `columns` that hold a 1."""
+    """Does what `variables.encode` does, from the `columns` that are 1 for each kind of user."""
     first = raw.shape[1] - len(sources)
     for row, kind in enumerate(kinds):
         for place in range(columns.shape[1]):

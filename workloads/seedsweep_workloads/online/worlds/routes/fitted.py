@@ -11,6 +11,8 @@ ROWS = 5_000
 
 
 class Fit(NamedTuple):
+    """A linear model of each arm's preference."""
+
     weights: Floats  # [features, arms]; the first feature is the intercept
     models: list[str]  # the one that was chosen for each arm
 

@@ -19,6 +19,8 @@ CALIBRATION_ROWS = 1 << 16
 
 
 class Sample(NamedTuple):
+    """Some rounds' users, conditions and preferences."""
+
     kinds: Integers  # each user's combination of attributes
     days: Integers  # each round's combination of the calendar's levels
     conditions: Floats  # [rows, conditions]
@@ -26,32 +28,32 @@ class Sample(NamedTuple):
     predictable: Floats  # [rows, arms]: the same without the user's private draw, and unclipped
 
 
-class Lottery(NamedTuple):
-    """Draws a combination of independent levels from one uniform number."""
+class Categorical(NamedTuple):
+    """A distribution over combinations of independent levels, drawn with one uniform number."""
 
     totals: Floats  # the cumulative probabilities
     guide: Integers  # the first combination that each of some equal stretches of [0, 1) can give
 
 
-class Climate(NamedTuple):
-    """A condition is a shift, plus a scale times a draw from a standard law."""
+class ConditionModel(NamedTuple):
+    """How conditions are drawn: a shift, plus a scale times a standard normal or gamma draw."""
 
-    tables: Floats  # of the laws' quantiles
-    laws: Integers  # [days, conditions]
+    tables: Floats  # of the distributions' quantiles
+    distributions: Integers  # [days, conditions]
     numbers: Floats  # [days, conditions, 3]: the chance of a draw at all, the shift and the scale
     ranges: Floats  # [conditions, 2]
 
 
 class Population:
-    """`gpu/worlds/routes.py` draws the same rows."""
+    """Draws the rounds of a description. `gpu/online/worlds/routes.py` draws the same ones."""
 
     def __init__(self, description: Description) -> None:
         self.description = description
         self.rules = Rules(description)
         self.means = _segment_means(description)  # [kinds of user, arms]
         self.reach = np.zeros(len(self.means))  # how far the rules can move each kind
-        self.lotteries = _lottery(description.attributes), _lottery(description.calendar)
-        self.climate = _climate(description)
+        self.categoricals = _categorical(description.attributes), _categorical(description.calendar)
+        self.condition_model = _condition_model(description)
 
         unmoved = self.sample(PREPARATION, 0, CALIBRATION_ROWS)
         self.largest_adjustment = float(unmoved.preferences.std())
@@ -64,57 +66,61 @@ class Population:
                 self.variables.append(Number(name, float(values.mean()), float(values.std())))
 
     def sample(self, seed: int, first_row: int, rows: int) -> Sample:
+        """Draws some of a seed's rounds."""
         kinds, days = np.empty((2, rows), np.int64)
         conditions = np.empty((rows, len(self.description.conditions)))
-        luck = uniforms(key(seed, "population"), first_row, rows, 2 + 2 * conditions.shape[1])
-        _draw(*self.lotteries, self.climate, luck, kinds, days, conditions)
-        private, favour = self.normals(seed, "tastes", first_row, rows), self.rules(conditions)
+        draws = uniforms(key(seed, "population"), first_row, rows, 2 + 2 * conditions.shape[1])
+        _draw(*self.categoricals, self.condition_model, draws, kinds, days, conditions)
+        private = self.normals(seed, "tastes", first_row, rows)
+        favour = self.rules(conditions)
         _prefer(self.means, self.reach, self.description.spread, kinds, private, favour)
         return Sample(kinds, days, conditions, private, favour)
 
     def normals(self, seed: int, purpose: str, first_row: int, rows: int) -> Floats:
-        """[rows, arms]"""
+        """Returns [rows, arms] standard normal draws."""
         draws = uniforms(key(seed, purpose), first_row, rows, self.means.shape[1])
-        make_normal(self.climate.tables, draws)
+        make_normal(self.condition_model.tables, draws)
         return draws
 
     def levels(self, kinds: Integers) -> dict[str, NDArray[Any]]:
-        """Each attribute, as the indices of its levels."""
+        """Returns each attribute of those kinds of user, as the indices of its levels."""
         attributes = self.description.attributes
         found = np.unravel_index(kinds, [len(levels) for levels in attributes.values()])
         return dict(zip(attributes, found, strict=True))
 
     def values(self, sample: Sample) -> dict[str, NDArray[Any]]:
+        """Returns a sample's attributes and conditions by name."""
         conditions = zip(self.description.conditions, sample.conditions.T, strict=True)
         return self.levels(sample.kinds) | dict(conditions)
 
 
 @compiled
 def _draw(
-    users: Lottery,
-    calendar: Lottery,
-    climate: Climate,
-    luck: Floats,
+    users: Categorical,
+    calendar: Categorical,
+    condition_model: ConditionModel,
+    draws: Floats,
     kinds: Integers,
     days: Integers,
     conditions: Floats,
 ) -> None:
-    """A row's `luck` is for the user and the day, then for whether and what each condition is."""
-    tables, laws, numbers, ranges = climate
+    """Fills the last three. A row's draws are the user's, the day's, and two for each condition."""
+    tables, distributions, numbers, ranges = condition_model
     for row in range(len(kinds)):
-        kinds[row] = _pick(users, luck[row, 0])
-        day = days[row] = _pick(calendar, luck[row, 1])
+        kinds[row] = _pick(users, draws[row, 0])
+        day = days[row] = _pick(calendar, draws[row, 1])
         for c in range(conditions.shape[1]):
-            standard = quantile(tables, laws[day, c], luck[row, 3 + 2 * c])
+            standard = quantile(tables, distributions[day, c], draws[row, 3 + 2 * c])
             value = numbers[day, c, 1] + numbers[day, c, 2] * standard
-            value *= luck[row, 2 + 2 * c] < numbers[day, c, 0]
+            if draws[row, 2 + 2 * c] >= numbers[day, c, 0]:
+                value = 0.0
             conditions[row, c] = min(max(value + 0.0, ranges[c, 0]), ranges[c, 1])  # never −0
 
 
 @compilable
-def _pick(lottery: Lottery, uniform: float) -> int:
-    index: int = lottery.guide[int(uniform * len(lottery.guide))]
-    while lottery.totals[index] <= uniform:
+def _pick(categorical: Categorical, uniform: float) -> int:
+    index: int = categorical.guide[int(uniform * len(categorical.guide))]
+    while categorical.totals[index] <= uniform:
         index += 1
     return index
 
@@ -123,7 +129,7 @@ def _pick(lottery: Lottery, uniform: float) -> int:
 def _prefer(
     means: Floats, reach: Floats, spread: float, kinds: Integers, private: Floats, favour: Floats
 ) -> None:
-    """The private draws become the preferences, and the rules' favour their predictable part."""
+    """Turns `private` draws into preferences, and `favour` into their predictable part."""
     for row, kind in enumerate(kinds):
         for arm in range(means.shape[1]):
             standing = min(max(means[kind, arm] + spread * private[row, arm], 0.0), 1.0)
@@ -132,15 +138,15 @@ def _prefer(
             favour[row, arm] = means[kind, arm] + adjustment
 
 
-def _lottery(variables: dict[str, dict[str, float]]) -> Lottery:
+def _categorical(variables: dict[str, dict[str, float]]) -> Categorical:
     weights = [np.array(list(levels.values())) for levels in variables.values()]
     totals = reduce(np.multiply.outer, [each / each.sum() for each in weights], np.ones(1)).cumsum()
     totals[-1] = np.inf
     stretches = 1 << min(20, 3 + len(totals).bit_length())
-    return Lottery(totals, np.searchsorted(totals, np.arange(stretches) / stretches, "right"))
+    return Categorical(totals, np.searchsorted(totals, np.arange(stretches) / stretches, "right"))
 
 
-def _climate(description: Description) -> Climate:
+def _condition_model(description: Description) -> ConditionModel:
     sizes = [len(levels) for levels in description.calendar.values()]
     days = int(np.prod(sizes))
     levels = dict(zip(description.calendar, np.indices(sizes).reshape(-1, days), strict=True))
@@ -148,16 +154,17 @@ def _climate(description: Description) -> Climate:
     for each in conditions:
         level = levels[each.follows] if each.follows else np.zeros(days, np.int64)
         # A single number serves every level.
-        chance, mean, deviation = (
+        chance, mean, std = (
             np.take(given, level, mode="clip") for given in (each.chance, each.mean, each.deviation)
         )
-        is_gamma = each.distribution == "gamma"
-        shapes.append((mean / deviation) ** 2 * is_gamma)
-        numbers.append(
-            [chance, 0 * mean, deviation**2 / mean] if is_gamma else [chance, mean, deviation]
-        )
-    distinct = np.union1d(shapes, [0])  # 0 stands for the normal law
-    return Climate(
+        if each.distribution == "gamma":
+            shapes.append((mean / std) ** 2)
+            numbers.append([chance, np.zeros(days), std**2 / mean])
+        else:
+            shapes.append(np.zeros(days))
+            numbers.append([chance, mean, std])
+    distinct = np.union1d(shapes, [0])  # 0 stands for the normal distribution
+    return ConditionModel(
         tables(distinct[1:].tolist()),
         np.searchsorted(distinct, np.transpose(shapes)).copy(),
         np.transpose(numbers, (2, 0, 1)).copy(),
@@ -166,7 +173,7 @@ def _climate(description: Description) -> Climate:
 
 
 def _segment_means(description: Description) -> Floats:
-    """A user belongs to the first segment that matches."""
+    """Returns [kinds of user, arms]. A user belongs to the first segment that matches."""
     attributes = description.attributes
     means = np.full([*map(len, attributes.values()), len(description.arms)], np.nan)
     for index, segment in enumerate(description.segments):

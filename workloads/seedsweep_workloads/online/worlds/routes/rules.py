@@ -17,6 +17,8 @@ from seedsweep_workloads.online.worlds.routes.description import Condition, Desc
 
 
 class Rules:
+    """A description's statements, as a table with a rule for each combination of fuzzy sets."""
+
     def __init__(self, description: Description) -> None:
         from skfuzzy import trapmf  # slow to import, and a worker needs only its results
 
@@ -38,7 +40,7 @@ class Rules:
         self._table[:, : table.shape[1]] = table
 
     def __call__(self, conditions: Floats) -> Floats:
-        """[rows, conditions], each within its range → [rows, arms], from −1 to 1."""
+        """Returns [rows, arms] from −1 to 1, for [rows, conditions] that are within range."""
         favour = np.empty((len(conditions), self.verdicts.shape[-1]))
         sets = frozen(self.sizes), frozen(self.ends), frozen(self.counts), frozen(self.lines)
         _infer(frozen(conditions), *sets, frozen(self._table), favour)
@@ -46,7 +48,10 @@ class Rules:
 
 
 def _stretches(condition: Condition, trapmf: Any) -> list[tuple[float, list[Any]]]:
-    """Each one's end, and for each set that holds: its number, a start, a degree and a slope."""
+    """Returns the stretches between a condition's corners.
+
+    Each has its end, and for each set that holds there: its number, a start, a degree and a slope.
+    """
     found = []
     for start, end in itertools.pairwise(condition.corners()):
         degrees = (trapmf(np.array([start, end]), shape) for shape in condition.sets.values())
@@ -58,7 +63,7 @@ def _stretches(condition: Condition, trapmf: Any) -> list[tuple[float, list[Any]
 
 
 def _verdicts(description: Description) -> Integers:
-    """A rule for each combination of sets and each arm: the sign of the statements' vote."""
+    """Returns each arm's verdict for each combination of sets: the sign of the statements' vote."""
     sets = {name: condition.sets for name, condition in description.conditions.items()}
     votes = np.zeros([*map(len, sets.values()), len(description.arms)], np.int64)
     for statement in description.rules:

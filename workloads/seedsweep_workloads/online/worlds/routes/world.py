@@ -53,11 +53,25 @@ _Description = Annotated[InputFile, BeforeValidator(_shipped), PlainSerializer(_
 class Described(OneStepWorld):
     """Users, conditions, arms and fuzzy rules, from a YAML file of your own."""
 
-    description: _Description
-    feedback: Literal["click", "score"] = "click"
-    truth: Literal["fuzzy", "fitted"] = "fuzzy"
-    noise: float = Field(default=_NOISE, ge=0)
-    hide: Several[Name] = Field(default=[])
+    description: _Description = Field(
+        description="A YAML file of arms, users, conditions and rules, or a shipped one's name."
+    )
+    feedback: Literal["click", "score"] = Field(
+        default="click", description="`click` pays 0 or 1, and `score` pays the preference itself."
+    )
+    truth: Literal["fuzzy", "fitted"] = Field(
+        default="fuzzy",
+        description="The preferences of the fuzzy rules, or a linear model `fitted` to them.",
+    )
+    noise: float = Field(
+        default=_NOISE,
+        ge=0,
+        description="With `truth: fitted`, the standard deviation of the noise.",
+    )
+    hide: Several[Name] = Field(
+        default=[],
+        description="Attributes or conditions that act on the user, but that no policy sees.",
+    )
 
     def build(self, feature_sets: Sequence[FeatureSet], rounds: int | None) -> Built:
         rounds = require_rounds(rounds)
@@ -108,11 +122,15 @@ class Described(OneStepWorld):
 class Routes(Described):
     """Travellers choose a mode of transport, swayed by weather and traffic."""
 
-    description: _Description = Field(default=cast(Path, "worlds/routes"), validate_default=True)
+    description: _Description = Field(
+        default=cast(Path, "worlds/routes"),
+        validate_default=True,
+        description="A YAML file, or a shipped one's name, to use in place of the routes.",
+    )
 
 
 def _read(path: Path) -> tuple[Population, bytes]:
-    """With the text that it was made from."""
+    """Returns a description's population, and the text that it was made from."""
     try:
         with read_settings(path, Description) as (description, text):
             return Population(description), text
