@@ -14,25 +14,31 @@ from importlib.metadata import PackageNotFoundError, distribution, packages_dist
 from pathlib import Path
 from typing import NamedTuple
 
+from seedsweep.core.essential_code import computes_results, essential_code
 from seedsweep.core.files import file_digest, texts_in
 from seedsweep.core.packages import is_ours, our_folders, our_packages
 
+# Of the engine, only this decides a number. The rest reads settings, and runs and stores replicas.
+_ENGINE, _ENGINE_CODE = "seedsweep", "seedsweep.core.streams"
 _PLUMBING = {"pyarrow", "pydantic", "pydantic_core", "ruamel", "threadpoolctl"}  # compute nothing
 _DEVICE_BUILD = re.compile(r"\+(cpu|cu\d+|rocm[\d.]+)$")
 
 
 class Source(NamedTuple):
+    """A module's file, as it was read."""
+
     path: str
     text: bytes
 
     @property
     def is_python(self) -> bool:
+        """Whether it is source code, and no compiled extension."""
         return self.path.endswith(".py")
 
 
 class _Module(NamedTuple):
     source: Source
-    digest: bytes  # of what it does: comments, docstrings and layout don't count
+    digest: bytes  # of its `essential_code`
     imports: set[str]
 
 
@@ -60,7 +66,7 @@ class Sources:
         return found
 
     def facts(self, *roots: str) -> dict[str, str]:
-        """A digest for each package that the modules reach, or a version if it is a library."""
+        """Returns a digest of each package that the modules reach, or a library's version."""
         if roots not in self._found:
             self._found[roots] = self._facts(roots)
         return self._found[roots]
@@ -80,12 +86,12 @@ class Sources:
         return code | _versions(libraries)
 
     def users_own(self) -> dict[str, Source]:
-        """By module, what workers must be sent."""
+        """Returns the user's modules that were reached, which workers must be sent."""
         found = ((name, module.source) for name, module in self._modules.items() if module)
         return {name: source for name, source in found if source.is_python and not is_ours(name)}
 
     def pure_python(self) -> frozenset[str]:
-        """The user's modules and packages that can be imported anew: none with a compiled part."""
+        """Returns the user's modules that can be imported anew: none with a compiled part."""
         found = {name: module for name, module in self._modules.items() if module}
         compiled = {_top(name) for name, module in found.items() if not module.source.is_python}
         names = {name for name in found if not is_ours(name) and _top(name) not in compiled}
@@ -95,6 +101,7 @@ class Sources:
 
     @property
     def libraries(self) -> list[str]:
+        """The installed libraries that were reached."""
         return sorted(self._libraries)
 
     def _reach(self, roots: Iterable[str], followed: set[str]) -> set[str]:
@@ -102,6 +109,8 @@ class Sources:
         while waiting:
             name = waiting.pop()
             top = _top(name)
+            if top == _ENGINE:
+                name = _ENGINE_CODE
             if not name or name in reached or top in _PLUMBING or top in sys.stdlib_module_names:
                 continue
             reached.add(name)
@@ -114,43 +123,34 @@ class Sources:
 
 
 def installation(libraries: Iterable[str]) -> dict[str, str]:
-    """What must be the same in the driver and in a worker."""
+    """Returns the versions that must be the same in the driver and in a worker."""
     files = (file for folder in our_folders() for file in sorted(folder.rglob("*.py")))
     code = f"{version('seedsweep')} ({_digest(file.read_bytes() for file in files)})"
     return {"seedsweep": code} | _versions(libraries)
 
 
 def _read(name: str) -> _Module | None:
-    """None for a name that is no file, such as that of an imported function."""
+    """Returns None for a name that is no file, such as that of an imported function."""
     if not ((spec := _find(name)) and spec.origin and spec.has_location):
         return None
     if not spec.origin.endswith(".py"):
         digest = file_digest(Path(spec.origin)) if Path(spec.origin).is_file() else ""
         return _Module(Source(spec.origin, b""), digest.encode(), set())
-    return _analyse(Source(spec.origin, Path(spec.origin).read_bytes()), spec.parent or "")
+    return _analyse(
+        Source(spec.origin, Path(spec.origin).read_bytes()), spec.parent or "", is_ours(name)
+    )
 
 
 @cache
-def _analyse(source: Source, package: str) -> _Module:
+def _analyse(source: Source, package: str, is_built_in: bool) -> _Module:
     try:
-        tree = ast.parse(source.text)
+        tree = essential_code(source.text, is_built_in)
     except SyntaxError:  # whoever imports it is told
         return _Module(source, hashlib.sha256(source.text).digest(), set())
-    bare = _Bare().visit(tree)
-    digest = hashlib.sha256(ast.unparse(bare).encode()).digest()
-    return _Module(source, digest, set(_imports(bare, package)))
-
-
-class _Bare(ast.NodeTransformer):
-    """Leaves out what never runs."""
-
-    def visit_If(self, node: ast.If) -> ast.AST:
-        if ast.unparse(node.test) in ("TYPE_CHECKING", "typing.TYPE_CHECKING"):
-            node.body = [ast.Pass()]
-        return self.generic_visit(node)
-
-    def visit_Expr(self, node: ast.Expr) -> ast.Expr | None:
-        return None if isinstance(node.value, ast.Constant) else node
+    if is_built_in and not computes_results(tree):
+        return _Module(source, b"", set())
+    digest = hashlib.sha256(ast.unparse(tree).encode()).digest()
+    return _Module(source, digest, set(_imports(tree, package)))
 
 
 def _imports(tree: ast.AST, package: str) -> Iterator[str]:
@@ -164,7 +164,7 @@ def _imports(tree: ast.AST, package: str) -> Iterator[str]:
 
 
 def _find(name: str) -> ModuleSpec | None:
-    """Unlike `importlib.util.find_spec`, it imports no parent package."""
+    """Finds a module without importing its parents, as `importlib.util.find_spec` would."""
     parent, _, own = name.rpartition(".")
     if not parent:
         return None if name == "__main__" else importlib.util.find_spec(name)
@@ -176,7 +176,7 @@ def _find(name: str) -> ModuleSpec | None:
 
 
 def _is_installed(top: str) -> bool:
-    """An editable installation doesn't count: its version says nothing of its code."""
+    """Whether it is a library. An editable one isn't: its version says nothing of its code."""
     if not (spec := _find(top)):
         return False
     path = Path(spec.origin or next(iter(spec.submodule_search_locations or ()), ""))

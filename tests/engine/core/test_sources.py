@@ -90,3 +90,69 @@ def test_a_seedsweep_that_computes_other_numbers_keeps_only_the_cells_that_it_le
     said = seedsweep("run", write_study(**study), "--out", "out", "--dry-run", env=env).stdout
     assert "the code of seedsweep has changed. That affects 1 cell: ucb\n" in said
     assert "Already done: 2 of 4" in said
+
+
+@pytest.mark.usefixtures("own_code")
+@pytest.mark.parametrize(
+    ("line", "counts"),
+    [
+        ("raise ValueError(f'no WORD for {x}')", False),
+        ("print('has a WORD', x)", False),
+        ("assert x, 'WORD'", False),
+        ("print(f'drew {rng.WORD()} just now')", True),
+        ("raise Found('WORD')", True),
+        ("prompt = 'choose the WORD arm'", True),
+    ],
+)
+def test_a_users_text_counts_unless_it_is_plainly_a_message(line, counts):
+    def facts(word):
+        Path("mine.py").write_text(line.replace("WORD", word))
+        return Sources().facts("mine")
+
+    assert (facts("one") != facts("another")) == counts
+
+
+@pytest.fixture
+def fingerprints_after(monkeypatch):
+    """Of a built-in policy and of a user's, with one of seedsweep's files edited as it is read."""
+    Path("log.csv").write_text(
+        "x,a,r\n" + "".join(f"{n % 7},{n % 2},{n % 3}\n" for n in range(400))
+    )
+    Path("own.py").write_text("class Own:\n choose = lambda s, x: 0\n learn = lambda *_: None\n")
+    world = {"kind": "logged", "path": Path("log.csv").absolute(), "action": "a", "reward": "r"}
+    read = Path.read_bytes
+
+    def fingerprints(file="", old="", new=""):
+        def edited(path):
+            text = read(path)
+            if not (file and path.match(file)):
+                return text
+            assert old.encode() in text
+            return text.replace(old.encode(), new.encode())
+
+        monkeypatch.setattr(Path, "read_bytes", edited)
+        plan = plan_of(world=world, policies=["ucb", f"{Path('own.py').absolute()}:Own"])
+        return [cell.fingerprint for cell in plan.estimates]
+
+    return fingerprints
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "changed"),
+    [
+        ("core/documents.py", "not valid YAML", "bad YAML", [False, False]),
+        ("core/documents.py", "MAX_BYTES = 1", "MAX_BYTES = 2", [False, False]),
+        ("online/loop.py", "an arm that doesn't exist", "no real arm", [False, False]),
+        ("logged/world.py", "Leave it out.", "Drop {name}.", [False, False]),
+        ("policies/ucb.py", "The weight of the exploration bonus.", "Bonus", [False, False]),
+        ("logged/soundness.py", "_PURE = 0.999", "_PURE = 0.99", [False, False]),
+        ("policies/ucb.py", "math.log", "math.log2", [True, False]),
+        ("adapters/policy.py", "own policy's seed", "a seed for the policy", [False, True]),
+        ("readers/log.py", "user customer visitor", "user customer", [True, True]),
+        ("online/loop.py", "terminal or truncated", "terminal", [True, True]),
+        ("core/streams.py", "PCG64DXSM", "PCG64", [True, True]),
+    ],
+)
+def test_only_code_that_computes_numbers_counts(fingerprints_after, file, old, new, changed):
+    before, after = fingerprints_after(), fingerprints_after(file, old, new)
+    assert [a != b for a, b in zip(before, after, strict=True)] == changed

@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+COMPUTES_RESULTS = False  # so no fingerprint covers it
+
 _GENERAL = "Its methods may use numbers, NumPy arrays and functions marked @numba.njit."
 
 

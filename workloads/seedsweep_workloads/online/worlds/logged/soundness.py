@@ -16,6 +16,8 @@ from seedsweep_workloads.online.worlds.logged.balance import Balance, Groups, Im
 if TYPE_CHECKING:
     from seedsweep_workloads.readers.log import Log
 
+COMPUTES_RESULTS = False  # so no fingerprint covers it
+
 _IMPLAUSIBLE = 1e-6  # a p-value
 _KEPT_BY_USERS = 0.75  # of the way from chance to always: the log drew once for each user
 _PURE = 0.999
