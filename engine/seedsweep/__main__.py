@@ -1,7 +1,10 @@
+"""The entry point of `seedsweep` and `python -m seedsweep`."""
+
 from seedsweep.cli.signals import exit_on_interrupt
 
 
 def start() -> None:
+    """Runs the command line. Ctrl-C is handled first, so that it is quiet during imports too."""
     exit_on_interrupt()
     from seedsweep.cli.commands import main
 

@@ -9,6 +9,8 @@ _Decorator = Callable[[Any], Any]
 
 
 def _together(*options: _Decorator) -> _Decorator:
+    """Returns one decorator that adds all the options, in this order."""
+
     def decorate(command: Any) -> Any:
         for option in reversed(options):
             command = option(command)
@@ -18,9 +20,11 @@ def _together(*options: _Decorator) -> _Decorator:
 
 
 def _level(text: str) -> float:
-    """0.95, 95 and 95% are the same."""
+    """Parses a confidence level, written as 0.95, 95 or 95%."""
     value = float(text.removesuffix("%"))
-    return round(value / 100, 12) if value > 1 or text.endswith("%") else value
+    if value > 1 or text.endswith("%"):
+        return round(value / 100, 12)
+    return value
 
 
 wait = click.option(

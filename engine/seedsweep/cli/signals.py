@@ -7,19 +7,21 @@ from contextlib import contextmanager
 
 
 def exit_on_interrupt() -> None:
-    """At once, and with no traceback, until there is something to put in order first."""
+    """Makes Ctrl-C exit at once with no traceback, for while there is nothing to clean up."""
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, lambda number, _: os._exit(128 + number))
 
 
 class Interrupted(BaseException):
+    """A signal has stopped the command. `status` is the exit status that a shell expects."""
+
     def __init__(self, number: int) -> None:
         self.status = 128 + number
 
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """Each signal unwinds the block, which then raises `Interrupted`."""
+    """Lets SIGINT, SIGTERM or SIGHUP unwind the block, and then raises `Interrupted`."""
     received: list[int] = []
 
     def stop(number: int, _: object) -> None:
@@ -31,9 +33,9 @@ def interruptible() -> Iterator[None]:
             signal.signal(number, stop)
     try:
         yield
-    except SystemExit:  # Ray's own handler takes the place of ours
+    except SystemExit:  # Ray replaces the handler of SIGTERM with one that exits
         raise Interrupted(signal.SIGTERM) from None
-    except BaseException:  # a library that was being imported may have made an ImportError of it
+    except BaseException:  # a library may have turned the KeyboardInterrupt into an ImportError
         if not received:
             raise
         raise Interrupted(received[0]) from None
