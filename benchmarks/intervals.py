@@ -7,6 +7,7 @@ means are exactly their truth. The large runs are kept in outputs/, and resume.
 """
 
 import json
+import math
 import sys
 import tempfile
 import time
@@ -17,11 +18,13 @@ import polars as pl
 import pyarrow.parquet as pq
 
 import seedsweep
-from seedsweep.analysis.comparisons import Question, differences
+from seedsweep.analysis.comparisons import Question, paired_differences
 from seedsweep.analysis.intervals import intervals, samples
 from seedsweep.studies import registry
 
-STUDIES, ROUNDS = 10_000, 10_000
+STUDIES = 10_000
+ROUNDS = 10_000
+LABELS = ["world", "features", "policy"]
 METHODS = ("student", "hall")
 WORLDS = {
     "routes": ("routes", ["accuracy", "regret"]),
@@ -29,82 +32,101 @@ WORLDS = {
     "engagement": ("engagement", ["return", "regret"]),
 }
 BANDITS = [kind for kind in registry.kinds("seedsweep.online_policies") if kind != "dqn"]
-POPULATIONS = {
+POPULATIONS = {  # the seeds and policies of each large run
     "bandits": (3_000, [*BANDITS, {"kind": "linucb", "grid": {"alpha": [0.1]}}]),
     "dqn": (1_000, ["ucb", "dqn"]),  # its seeds cost a hundred times as much
 }
 
 
-def drawn_intervals(values: np.ndarray, method: str) -> tuple[np.ndarray, np.ndarray]:
-    lists = pl.DataFrame({"values": values}).cast(pl.List(pl.Float64))
+def intervals_of(studies: np.ndarray, method: str) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the lower and upper ends of the 95% interval of each row of [studies, seeds]."""
+    lists = pl.DataFrame({"values": studies}).cast(pl.List(pl.Float64))
     found = intervals(lists, 0.95, method)
     return found["low"].to_numpy(), found["high"].to_numpy()
 
 
-def held(population: np.ndarray, seeds: int, method: str) -> float:
-    """A study whose seeds all agree has no interval, and counts as a miss."""
-    drawn = np.random.default_rng(seeds).choice(population, (STUDIES, seeds))
-    low, high = drawn_intervals(drawn, method)
+def coverage_of(population: np.ndarray, seeds: int, method: str) -> float:
+    """Returns the share of small studies whose interval holds the population's mean.
+
+    A study whose seeds all agree has no interval, and counts as a miss.
+    """
+    studies = np.random.default_rng(seeds).choice(population, (STUDIES, seeds))
+    low, high = intervals_of(studies, method)
     return np.mean((low <= population.mean()) & (population.mean() <= high))
 
 
+def print_coverage(populations: pl.DataFrame, suffix: str = "") -> None:
+    """Prints a line for each policy and metric, with each method's coverage at 10 and 30 seeds."""
+    for policy, metric, values in populations.select("policy", "metric", "values").rows():
+        population = np.array(values)
+        shares = [coverage_of(population, n, method) for method in METHODS for n in (10, 30)]
+        label = f"  {policy}{suffix}: {metric}"
+        print(f"{label:44}", *(f"{share:9.1%}" for share in shares), flush=True)
+
+
 def coverage() -> None:
+    """Prints how often the intervals hold, for means and for differences from `ucb`."""
     for name, (world, metrics) in WORLDS.items():
         print(f"{name:44}Student: 10 seeds, 30    the default: 10, 30")
         for part, (seeds, policies) in POPULATIONS.items():
             study = {"world": world, "rounds": ROUNDS, "seeds": seeds, "policies": policies}
             out = f"outputs/intervals-{name}-{part}"
             replicas = seedsweep.run(study, out, quiet=True).replicas()
-            means = samples(replicas, ["world", "features", "policy"], metrics)
-            means = means.filter(pl.col("policy") != "ucb") if part == "dqn" else means
-            gaps = [differences(replicas, Question("policy", "ucb", 1), each) for each in metrics]
-            for lists, suffix in (means, ""), (pl.concat(gaps), " minus ucb"):
-                for policy, metric, values in lists.select("policy", "metric", "values").rows():
-                    shares = [held(np.array(values), n, m) for m in METHODS for n in (10, 30)]
-                    label = f"  {policy}{suffix}: {metric}"
-                    print(f"{label:44}", *(f"{share:9.1%}" for share in shares), flush=True)
+            scores = samples(replicas, LABELS, metrics)
+            if part == "dqn":  # ucb is there only as the baseline
+                scores = scores.filter(pl.col("policy") != "ucb")
+            print_coverage(scores)
+            differences = paired_differences(replicas, Question("policy", "ucb", 1), metrics)
+            print_coverage(samples(differences, LABELS, metrics), " minus ucb")
 
 
 def width() -> None:
+    """Prints how much wider the default interval is than Student's, where there is no skew."""
     for seeds in (5, 10, 30, 100):
         normal = np.random.default_rng(seeds).normal(size=(STUDIES, seeds))
-        student, own = (np.mean(np.diff(drawn_intervals(normal, m), axis=0)) for m in METHODS)
-        print(f"On normal data at {seeds} seeds: {own / student:.2f} times Student's width")
+        widths = {}
+        for method in METHODS:
+            low, high = intervals_of(normal, method)
+            widths[method] = np.mean(high - low)
+        ratio = widths["hall"] / widths["student"]
+        print(f"On normal data at {seeds} seeds: {ratio:.2f} times Student's width")
 
 
-def enlarged(folder: Path, policies: int, seeds: int) -> seedsweep.Results:
-    """A real folder, whose one shard is made up to that many seeds with random figures."""
+def large_results(folder: Path, policies: int, seeds: int) -> seedsweep.Results:
+    """Runs one seed of that many policies, then fills the folder with random metrics for more."""
     ucb = {"kind": "ucb", "grid": {"c": list(range(min(policies, 1_000)))}}
-    entries = [ucb | {"name": f"ucb{number}"} for number in range(-(-policies // 1_000))]
-    seedsweep.run(
-        {"world": "linear", "rounds": 1, "seeds": 1, "policies": entries}, folder, quiet=True
-    )
+    entries = [ucb | {"name": f"ucb{number}"} for number in range(math.ceil(policies / 1_000))]
+    study = {"world": "linear", "rounds": 1, "seeds": 1, "policies": entries}
+    seedsweep.run(study, folder, quiet=True)
+
     rng = np.random.default_rng(0)
     for file in folder.glob("replicas/*.parquet"):
-        receipt = json.loads(pq.read_metadata(file).metadata[b"seedsweep"]) | {"stop": seeds}
-        first = pl.read_parquet(file)
-        rows = first[:, :3].join(pl.DataFrame({"seed": range(seeds)}), how="cross")
-        rows = rows.with_columns(
-            pl.Series(name, rng.gamma(4, size=len(rows))) for name in first.columns[4:]
-        )
-        rows.write_parquet(file, metadata={"seedsweep": json.dumps(receipt)})
+        metadata = json.loads(pq.read_metadata(file).metadata[b"seedsweep"]) | {"stop": seeds}
+        real = pl.read_parquet(file)
+        metrics = real.drop(*LABELS, "seed").columns
+        rows = real.select(LABELS).join(pl.DataFrame({"seed": range(seeds)}), how="cross")
+        rows = rows.with_columns(pl.Series(name, rng.gamma(4, size=len(rows))) for name in metrics)
+        rows.write_parquet(file, metadata={"seedsweep": json.dumps(metadata)})
     manifest = json.loads((folder / "manifest.json").read_text())
     (folder / "manifest.json").write_text(json.dumps(manifest | {"seeds": seeds}))
     return seedsweep.open(folder)
 
 
 def timing() -> None:
+    """Prints how long a table takes, with very many cells and with very many seeds."""
     for policies, seeds in (5_000, 30), (3, 1_000_000):
+        seconds = {method: [] for method in METHODS}
         with tempfile.TemporaryDirectory() as folder:
-            results, seconds = enlarged(Path(folder), policies, seeds), {m: [] for m in METHODS}
-            for method in METHODS * 3:
-                start = time.perf_counter()
-                results.table(interval=method)
-                seconds[method].append(time.perf_counter() - start)
-        student, own = (np.median(seconds[method]) for method in METHODS)
+            results = large_results(Path(folder), policies, seeds)
+            for _ in range(3):
+                for method in METHODS:
+                    start = time.perf_counter()
+                    results.table(interval=method)
+                    seconds[method].append(time.perf_counter() - start)
+        student, hall = np.median(seconds["student"]), np.median(seconds["hall"])
         print(
-            f"A table of {policies:,} cells × {seeds:,} seeds: {own:.1f} s, "
-            f"{own / student:.2f} times Student's"
+            f"A table of {policies:,} cells × {seeds:,} seeds: {hall:.1f} s, "
+            f"{hall / student:.2f} times Student's"
         )
 
 

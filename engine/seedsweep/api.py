@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from seedsweep.analysis.study import Analysis
 from seedsweep.core.cells import CPU
 from seedsweep.core.errors import UserError
 from seedsweep.execution.checking import outcomes
@@ -23,7 +24,7 @@ Source = str | Path | Mapping[str, Any]
 
 
 class ReplicasFailed(UserError):
-    """The run has ended, and `results` has the cells that didn't fail."""
+    """Some replicas failed in a run that has ended. `results` has the cells that didn't fail."""
 
     def __init__(self, results: Results) -> None:
         super().__init__(results.failure_report())
@@ -42,19 +43,34 @@ def run(
     device: str = CPU,
     quiet: bool = False,
 ) -> Results:
-    """Runs what `out` lacks of the study. The options are those of `seedsweep run`.
+    """Runs the replicas of the study that `out` lacks, and returns the results.
 
-    `changes` are written as for `--set`, such as "rounds=5000".
+    The options are those of `seedsweep run`. `changes` are written as for `--set`, such as
+    "margin=0.01". It raises `ReplicasFailed` at the end if any replica has failed.
     """
-    if device != CPU and not address:
-        registry.device(device).count()  # which raises if there is none
-    plan, folder = prepare(study, out, seeds, changes, wait, quiet, device)
-    run_plan(
-        plan, folder, Compute(workers, address, wait), terminal.console(stderr=True, quiet=quiet)
-    )
-    if (results := Results(folder)).failure_report():
+    compute = Compute(workers, address, wait)
+    analysis = run_study(study, out, seeds, changes, compute, device, quiet)
+    results = Results(analysis.folder)
+    if results.failure_report():
         raise ReplicasFailed(results)
     return results
+
+
+def run_study(
+    study: Source,
+    out: str | Path | None,
+    seeds: int | None,
+    changes: Sequence[str],
+    compute: Compute,
+    device: str,
+    quiet: bool = False,
+) -> Analysis:
+    """Plans and runs the study, and returns its analysis, whether or not replicas have failed."""
+    if device != CPU and not compute.address:
+        registry.device(device).count()  # raises if this machine has none
+    plan, folder = prepare(study, out, seeds, changes, compute.wait, quiet, device)
+    run_plan(plan, folder, compute, terminal.console(stderr=True, quiet=quiet))
+    return Analysis(folder, folder.read_manifest())
 
 
 def generate(
@@ -68,11 +84,10 @@ def generate(
     wait: float = 60,
     quiet: bool = False,
 ) -> str:
-    """Writes the rounds that the study's replicas meet, and returns the folder of their files."""
+    """Writes the synthetic data that the study's replicas meet, and returns its folder."""
     plan, folder = prepare(study, out, seeds, changes, wait, quiet, generating=True)
-    generate_plan(
-        plan, folder, Compute(workers, address, wait), terminal.console(stderr=True, quiet=quiet)
-    )
+    compute = Compute(workers, address, wait)
+    generate_plan(plan, folder, compute, terminal.console(stderr=True, quiet=quiet))
     if report := folder.failure_report():
         raise UserError(report)
     return str(folder.root / "rows")
@@ -84,22 +99,26 @@ def prepare(
     seeds: int | None,
     changes: Sequence[str],
     wait: float,
-    quiet: bool,
+    quiet: bool = False,
     device: str = CPU,
     generating: bool = False,
 ) -> tuple[Plan, Folder]:
+    """Reads and checks the study, and returns its plan and its output folder. It writes nothing."""
     if device != CPU:
-        registry.device(device)  # which raises if there is no such device
-    document, say = open_study(study, changes, seeds), terminal.console(True, quiet=quiet).print
-    plan = plan_safely(plan_generation if generating else make_plan, document, device, wait, say)
-    return plan, Folder(out or Path("outputs", plan.study.name + "-generated" * generating))
+        registry.device(device)  # raises if there is no back end of that name
+    document = open_study(study, changes, seeds)
+    planner = plan_generation if generating else make_plan
+    console = terminal.console(stderr=True, quiet=quiet)
+    plan = plan_safely(planner, document, device, wait, console.print)
+    name = f"{plan.study.name}-generated" if generating else plan.study.name
+    return plan, Folder(out or Path("outputs", name))
 
 
 def check(policy: str | type, study: Any = None, **parameters: Any) -> None:
     """Raises a UserError unless the policy keeps the contract that the built-in ones keep.
 
-    With a study, as `run` takes one, it is tried on that study's world and not on made-up ones.
+    It is tried on made-up worlds, or on the world of `study`, which is given as for `run`.
     """
-    for clause, why in outcomes(policy, parameters, study):
-        if why:
-            raise UserError(f"the policy fails the check that it {clause}: {why}")
+    for clause, problem in outcomes(policy, parameters, study):
+        if problem:
+            raise UserError(f"the policy fails the check that it {clause}: {problem}")

@@ -1,4 +1,4 @@
-"""An interval for a mean over seeds."""
+"""Confidence intervals for a mean over seeds."""
 
 import math
 from collections.abc import Sequence
@@ -17,35 +17,50 @@ Method = Literal["hall", "student", "bootstrap"]
 
 METHOD_NAMES = {"hall": "skew-aware", "student": "Student's t", "bootstrap": "bootstrap-t"}
 
-ROUNDING = 1e-12
-"""Values that differ by less than this share of their size count as the same."""
+TOLERANCE = 1e-12
+"""Values that differ by less than this share of their size count as equal."""
 
-_RESAMPLES = 9_999, 199_999  # the fewest and the most
-_IN_A_TAIL = 25  # resamples beyond each end, as far as that allows
-_NUMBERS_AT_ONCE = 4_000_000
-
-
-def quantile(freedom: NDArray[np.int64] | int, level: float) -> NDArray[np.float64]:
-    return np.asarray(stdtrit(freedom, (1 + level) / 2))
+_MIN_RESAMPLES = 9_999
+_MAX_RESAMPLES = 199_999
+_RESAMPLES_IN_A_TAIL = 25  # wanted beyond each end of the interval, within the limits above
+_NUMBERS_AT_ONCE = 4_000_000  # bounds the bootstrap's memory
 
 
-def reaches(n: ArrayLike, skewness: ArrayLike, level: float, method: Method) -> NDArray[np.float64]:
-    """[2, …]: standard errors below and above the mean, by any method that needs no resamples."""
-    q = quantile(np.asarray(n) - 1, level)
-    return q * hall_factors(n, skewness, level) if method == "hall" else np.array([q, q])
+def t_quantile(degrees_of_freedom: NDArray[np.int64] | int, level: float) -> NDArray[np.float64]:
+    """Returns the critical value of Student's t for a two-sided interval."""
+    return np.asarray(stdtrit(degrees_of_freedom, (1 + level) / 2))
+
+
+def critical_values(
+    n: ArrayLike, skewness: ArrayLike, level: float, method: Method
+) -> NDArray[np.float64]:
+    """Returns how many standard errors an interval extends below and above the mean, as [2, …].
+
+    The bootstrap needs the values themselves, so here it gets Student's.
+    """
+    t = t_quantile(np.asarray(n) - 1, level)
+    if method == "hall":
+        return t * hall_factors(n, skewness, level)
+    return np.array([t, t])
 
 
 def samples(rows: pl.DataFrame, keys: Sequence[str], metrics: Sequence[str]) -> pl.DataFrame:
-    """The keys, `metric`, and in the order of their seeds, `values` and those that they vary as.
+    """Returns a row for each value of the keys and each metric, with its values in a list.
 
-    A grouped mean adds in an order that depends on threads and chunks, and its last bits vary. A
-    mean of such a list doesn't. A cell is left out of a metric that any of its seeds lacks.
+    The columns are the keys, `metric`, `values`, `is_resampled` and `spread_values`. The spread is
+    estimated from the last: the metric's resampled column if it has one, or else `values` again.
+    A cell is left out of a metric that any of its seeds lacks.
+
+    The lists are in the order of their seeds, so that their means repeat to the bit. A grouped
+    mean would add in an order that depends on threads and chunks.
     """
-    parts, ordered = [], rows.sort("seed")
+    ordered = rows.sort("seed")
+    parts = []
     for metric in metrics:
-        is_resampled = metric + RESAMPLED in rows.columns
+        resampled_column = metric + RESAMPLED
+        is_resampled = resampled_column in rows.columns
         lists = ordered.group_by(keys, maintain_order=True).agg(
-            values=metric, varied=metric + RESAMPLED * is_resampled
+            values=metric, spread_values=resampled_column if is_resampled else metric
         )
         parts.append(lists.with_columns(metric=pl.lit(metric), is_resampled=is_resampled))
     values = pl.col("values").list
@@ -53,78 +68,107 @@ def samples(rows: pl.DataFrame, keys: Sequence[str], metrics: Sequence[str]) -> 
 
 
 def intervals(lists: pl.DataFrame, level: float = 0.95, method: Method = "hall") -> pl.DataFrame:
-    """Adds `n`, `mean`, `skewness`, and unless there is no spread, `deviation`, `low` and `high`.
+    """Adds `n`, `mean`, `std`, `skewness`, `low` and `high` to rows that have a list of `values`.
 
-    The spread of resampled values holds the data's own sampling error, so it doesn't shrink with n.
-    Their skew is that of the resamples and not of the seeds, so their interval is Student's.
+    Values with no spread have no `std`, `low` or `high`.
+
+    The spread of resampled values includes the data's own sampling error, which more seeds don't
+    shrink. Their skew is that of the resamples, not of the seeds, so their interval is Student's.
     """
-    if "varied" not in lists.columns:
-        lists = lists.with_columns(varied="values", is_resampled=False)
-    values, varied = pl.col("values").list, pl.col("varied").list
-    size = pl.max_horizontal(varied.min().abs(), varied.max().abs())
-    has_spread = varied.max() - varied.min() > ROUNDING * size
+    if "spread_values" not in lists.columns:
+        lists = lists.with_columns(spread_values="values", is_resampled=False)
+    values = pl.col("values").list
+    spread_values = pl.col("spread_values").list
+    size = pl.max_horizontal(spread_values.min().abs(), spread_values.max().abs())
+    has_spread = spread_values.max() - spread_values.min() > TOLERANCE * size
     frame = lists.with_columns(
         n=values.len().cast(pl.Int64),
         mean=values.mean(),
-        deviation=pl.when(has_spread).then(varied.std()),
+        std=pl.when(has_spread).then(spread_values.std()),
         skewness=values.agg(pl.element().skew()),
     )
+
     if method == "bootstrap":
-        lowest, highest = _bootstrap_quantiles(frame, level)
-        below, above = highest, -lowest
+        lower_t, upper_t = _bootstrap_quantiles(frame, level)
+        below, above = upper_t, -lower_t
+    elif frame["is_resampled"].any():
+        below, above = critical_values(frame["n"], frame["skewness"], level, "student")
     else:
-        method = "student" if frame["is_resampled"].any() else method
-        below, above = reaches(frame["n"], frame["skewness"], level, method)
-    error = pl.col("deviation") * (1 / pl.col("n") + pl.col("is_resampled")).sqrt()
+        below, above = critical_values(frame["n"], frame["skewness"], level, method)
+
+    # The variance of the mean, in units of std². The data's sampling error adds a whole one.
+    over_seeds = 1 / pl.col("n")
+    variance = pl.when("is_resampled").then(over_seeds + 1).otherwise(over_seeds)
+    standard_error = pl.col("std") * variance.sqrt()
     return frame.with_columns(
-        low=pl.col("mean") - pl.Series(below, dtype=pl.Float64) * error,
-        high=pl.col("mean") + pl.Series(above, dtype=pl.Float64) * error,
+        low=pl.col("mean") - pl.Series(below, dtype=pl.Float64) * standard_error,
+        high=pl.col("mean") + pl.Series(above, dtype=pl.Float64) * standard_error,
     )
 
 
-def widened(by_seed: pl.DataFrame, by_group: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
-    """Intervals over seeds, with the chance in a fixed sample of users added, and its `groups`.
+def combine_intervals(
+    over_seeds: pl.DataFrame, over_groups: pl.DataFrame, keys: Sequence[str]
+) -> pl.DataFrame:
+    """Widens intervals over seeds by the sampling error of a fixed set of users.
 
-    The two are independent, so on each side their reaches add as squares do (Zou and Donner, 2008).
+    `over_groups` has the same means' intervals over groups of those users, whose number is added
+    as `groups`. The two errors are independent, so on each side the distances from the mean add in
+    quadrature (Zou and Donner, 2008).
     """
     mean = pl.col("mean")
-    users = by_group.select(
+    distances = over_groups.select(
         *keys, groups="n", below=mean - pl.col("low"), above=pl.col("high") - mean
     )
 
-    def end(name: str, other: str, sign: int) -> pl.Expr:
-        both = (((pl.col(name) - mean) ** 2).fill_null(0) + pl.col(other) ** 2).sqrt()
-        has_both = pl.col(other).is_not_null() & (pl.col("n") > 1)
-        return pl.when(has_both).then(mean + sign * both).otherwise(name).alias(name)
+    def combined(end: str, distance: str, sign: int) -> pl.Expr:
+        total = (((pl.col(end) - mean) ** 2).fill_null(0) + pl.col(distance) ** 2).sqrt()
+        has_both = pl.col(distance).is_not_null() & (pl.col("n") > 1)
+        return pl.when(has_both).then(mean + sign * total).otherwise(end)
 
-    joined = by_seed.join(users, on=keys, how="left", maintain_order="left")
-    return joined.with_columns(end("low", "below", -1), end("high", "above", 1))
+    joined = over_seeds.join(distances, on=keys, how="left", maintain_order="left")
+    return joined.with_columns(low=combined("low", "below", -1), high=combined("high", "above", 1))
 
 
 def _bootstrap_quantiles(frame: pl.DataFrame, level: float) -> NDArray[np.float64]:
-    """[2, rows]: the ends of each row's resampled t statistic (Efron and Tibshirani, 1993)."""
-    tail, ends = (1 - level) / 2, np.full((2, len(frame)), np.nan)
-    resamples = int(np.clip(math.ceil(_IN_A_TAIL / tail), *_RESAMPLES))
+    """Returns the lower and upper quantiles of each row's resampled t statistic, as [2, rows].
+
+    This is the bootstrap-t of Efron and Tibshirani (1993).
+    """
+    tail = (1 - level) / 2
+    resamples = int(np.clip(math.ceil(_RESAMPLES_IN_A_TAIL / tail), _MIN_RESAMPLES, _MAX_RESAMPLES))
     rank = math.floor(round((resamples + 1) * tail, 6))
-    for _, alike in frame.with_row_index().drop_nulls("deviation").group_by("n"):
-        for some in alike.iter_slices(1 + 5 * _NUMBERS_AT_ONCE // resamples):
-            t = np.sort(_resampled_t(np.array(some["values"].to_list()), resamples), axis=1)
-            found = (t[:, rank - 1], t[:, -rank]) if rank else [[-np.inf], [np.inf]]
-            ends[:, some["index"].to_numpy()] = found
-    return ends
+    rows_at_once = 1 + 5 * _NUMBERS_AT_ONCE // resamples
+
+    quantiles = np.full((2, len(frame)), np.nan)
+    for _, same_size in frame.with_row_index().drop_nulls("std").group_by("n"):
+        for rows in same_size.iter_slices(rows_at_once):
+            indices = rows["index"].to_numpy()
+            if rank == 0:  # the tail is too thin for any resample to lie in it
+                quantiles[:, indices] = [[-np.inf], [np.inf]]
+                continue
+            t = np.sort(_resampled_t(np.array(rows["values"].to_list()), resamples), axis=1)
+            quantiles[:, indices] = t[:, rank - 1], t[:, -rank]
+    return quantiles
 
 
 def _resampled_t(values: NDArray[np.float64], resamples: int) -> NDArray[np.float64]:
-    """[rows, seeds] → [rows, resamples]. Every row meets the same resamples, on every call."""
-    n, rng, parts = values.shape[1], stream(PREPARATION, "bootstrap"), []
+    """Returns the t statistic of each resample of each row: [rows, seeds] → [rows, resamples].
+
+    Every row gets the same resamples, on every call.
+    """
+    n = values.shape[1]
+    rng = stream(PREPARATION, "bootstrap")
     z = (values - values.mean(axis=1, keepdims=True)) / values.std(axis=1, keepdims=True)
-    for start in range(0, resamples, step := 1 + _NUMBERS_AT_ONCE // n):
-        count = min(step, resamples - start)
+    resamples_at_once = 1 + _NUMBERS_AT_ONCE // n
+    parts = []
+    for start in range(0, resamples, resamples_at_once):
+        count = min(resamples_at_once, resamples - start)
+        # Each resample's draws are offset by n, so that one bincount counts them all.
         drawn = rng.integers(n, size=(count, n)) + n * np.arange(count)[:, None]
         weights = np.bincount(drawn.ravel(), minlength=count * n).reshape(count, n).T / n
         mean = z @ weights
         variance = z**2 @ weights - mean**2
         with np.errstate(divide="ignore", invalid="ignore"):  # a resample of one value repeated
-            t = mean / np.sqrt(np.where(variance > ROUNDING, variance, 0) / (n - 1))
-        parts.append(np.where(np.abs(mean) > ROUNDING, t, 0))
+            t = mean / np.sqrt(np.where(variance > TOLERANCE, variance, 0) / (n - 1))
+        parts.append(np.where(np.abs(mean) > TOLERANCE, t, 0))
     return np.concatenate(parts, axis=1)

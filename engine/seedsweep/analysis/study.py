@@ -2,21 +2,22 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from seedsweep.analysis.best import contenders
-from seedsweep.analysis.comparisons import Axis, Question, compare, family_size
-from seedsweep.analysis.intervals import METHOD_NAMES, Method, intervals, samples, widened
+from seedsweep.analysis.best import best_subset
+from seedsweep.analysis.comparisons import Axis, Question, compare
+from seedsweep.analysis.intervals import METHOD_NAMES, Method, combine_intervals, intervals, samples
 from seedsweep.analysis.reading import cell_frame, read_groups, read_replicas
-from seedsweep.analysis.skew import is_plainly_skewed
+from seedsweep.analysis.skew import is_significantly_skewed
 from seedsweep.core.cells import Key
 from seedsweep.core.errors import UserError, unknown
-from seedsweep.core.metrics import RESAMPLED, Metric
+from seedsweep.core.metrics import Metric
 from seedsweep.storage.folder import Folder
 from seedsweep.storage.manifest import Manifest
 from seedsweep.storage.parquet import LABELS
@@ -24,52 +25,92 @@ from seedsweep.storage.parquet import LABELS
 SUMMARY_COLUMNS = [*LABELS, "metric", "n", "mean", "low", "high"]
 
 
+class Leaderboard(NamedTuple):
+    """The policies of one world and feature set, in order of their mean on the primary metric."""
+
+    world: str
+    features: str
+    rows: pl.DataFrame  # of the summary, with the best first
+
+    @property
+    def policies(self) -> list[str]:
+        """The labels of the policies that have results, with the best first."""
+        return self.rows["policy"].to_list()
+
+    def own_rows(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Returns the rows of another frame that are of this world and feature set."""
+        return frame.filter(world=self.world, features=self.features)
+
+
 @dataclass
 class Analysis:
-    """At one level, by one method, and against one baseline."""
+    """A study's statistics at one confidence level, by one method, and against one baseline.
+
+    It reads the replicas once, when they are first needed, and keeps what it has worked out.
+    """
 
     folder: Folder
     manifest: Manifest
     level: float = 0.95
     method: Method = "hall"
-    baseline: str | None = None  # a policy or a feature set; None for the study's and the first
+    baseline: str | None = None  # a policy or a feature set, in place of the usual baseline
     primary: str | None = None  # a metric, in place of the study's
     margin: float | None = None  # the primary metric's, in place of the study's
 
     def __post_init__(self) -> None:
+        self._labels = {
+            column: list(dict.fromkeys(getattr(cell, column) for cell in self.manifest.cells))
+            for column in LABELS
+        }
+        self._comparisons: dict[tuple[Metric, Axis], pl.DataFrame] = {}
+        self._check_options()
+        if self.is_resampled:
+            self.method = "student"
+        self.margins: dict[str, float] = dict(self.manifest.study["margin"])  # by metric
+        if self.margin:
+            self.margins[self.metric().name] = self.margin
+
+    def _check_options(self) -> None:
         if not 0.5 <= self.level < 1:
             raise UserError(
                 f"the level should be from 0.5 to below 1, such as 0.95, not {self.level:g}."
             )
         if self.method not in METHOD_NAMES:
             raise UserError(unknown("interval", self.method, METHOD_NAMES))
-        if self.is_resampled and self.method == "hall":
-            self.method = "student"
         if self.is_resampled and self.method == "bootstrap":
             raise UserError(
                 "these intervals rest on resamples of the data, and are Student's only."
             )
-        cells = self.manifest.cells
-        self._labels = {n: list(dict.fromkeys(getattr(cell, n) for cell in cells)) for n in LABELS}
-        labels = [*self.labels("policy"), *self.labels("features")]
-        if self.margin is not None and not (
-            isinstance(self.margin, int | float) and 0 < self.margin < math.inf
-        ):
+        is_positive = isinstance(self.margin, int | float) and 0 < self.margin < math.inf
+        if self.margin is not None and not is_positive:
             raise UserError(f"the margin should be one number above 0, not {self.margin!r}.")
+        labels = [*self.labels("policy"), *self.labels("features")]
         if self.baseline is not None and self.baseline not in labels:
-            labels = [each for each in labels if each.startswith(f"{self.baseline}(")] or labels
-            raise UserError(unknown("baseline", self.baseline, labels))
-        if not (metric := self.metric(self.primary)).is_score:
+            grid_points = [label for label in labels if label.startswith(f"{self.baseline}(")]
+            raise UserError(unknown("baseline", self.baseline, grid_points or labels))
+        metric = self.metric()
+        if not metric.is_score:
             raise UserError(f"policies aren't compared on {metric.name}. Choose another metric.")
-        self.margins: dict[str, float] = self.manifest.study["margin"] | (
-            {metric.name: self.margin} if self.margin else {}
-        )
 
-    def labels(self, name: str) -> list[str]:
-        return self._labels[name]
+    def with_options(self, **options: Any) -> Self:
+        """Returns an analysis of the same replicas with other options, without reading again."""
+        if all(getattr(self, name) == value for name, value in options.items()):
+            return self
+        other = replace(self, **options)
+        other.replicas = self.replicas
+        other.groups = self.groups
+        return other
+
+    def labels(self, column: str) -> list[str]:
+        """Returns the study's labels in the column `world`, `features` or `policy`, in order."""
+        return self._labels[column]
+
+    def varies(self, column: str) -> bool:
+        """Returns whether the study has more than one label in that column."""
+        return len(self._labels[column]) > 1
 
     def metric(self, name: str | None = None) -> Metric:
-        """By default the primary one."""
+        """Returns the metric of that name, in any letter case, or by default the primary one."""
         metrics = {metric.name: metric for metric in self.manifest.metrics}
         name = name or self.primary or str(self.manifest.study["metric"])
         if name.lower() not in metrics:
@@ -77,37 +118,42 @@ class Analysis:
         return metrics[name.lower()]
 
     @property
-    def headline(self) -> list[Metric]:
-        """What to show when no metric is asked for."""
-        return list(
-            dict.fromkeys([self.metric(), *(m for m in self.manifest.metrics if m.headline)])
-        )
+    def headline_metrics(self) -> list[Metric]:
+        """The metrics to show when none is asked for, with the primary one first."""
+        headlines = [metric for metric in self.manifest.metrics if metric.headline]
+        return list(dict.fromkeys([self.metric(), *headlines]))
 
     @cached_property
     def replicas(self) -> pl.DataFrame:
-        """A cell with a failure is left out, as the seeds that survive are no fair sample."""
+        """A row for each finished replica.
+
+        A cell with a failure is left out, since the seeds that survive are not a fair sample.
+        """
         failed = cell_frame([failure.key for failure in self.manifest.failures])
         return read_replicas(self.folder, self.manifest).join(failed, on=LABELS, how="anti")
 
     @cached_property
     def groups(self) -> pl.DataFrame | None:
-        """The scores of each group of users, in the worlds whose seeds all test the same ones."""
+        """The scores of each group of users, in the worlds whose seeds all test the same users."""
         return read_groups(self.folder, self.manifest)
 
     @property
     def is_resampled(self) -> bool:
+        """Whether every seed replays the same data, so that intervals rest on resamples of it."""
         return any(metric.is_resampled for metric in self.manifest.metrics)
 
     @property
     def is_partial(self) -> bool:
+        """Whether any replica has failed or is still to be run."""
         manifest = self.manifest
-        awaits_seeds = manifest.precision is not None and manifest.seeds_needed is None
-        return awaits_seeds or len(self.replicas) < len(manifest.cells) * manifest.seeds
+        is_in_pilot = manifest.precision is not None and manifest.seeds_needed is None
+        return is_in_pilot or len(self.replicas) < len(manifest.cells) * manifest.seeds
 
     @cached_property
     def summary(self) -> pl.DataFrame:
+        """The mean and interval of every metric in every cell."""
         names = [metric.name for metric in self.manifest.metrics]
-        return self._in_order(self.means(LABELS, names).select(SUMMARY_COLUMNS))
+        return self._in_study_order(self.means(LABELS, names).select(SUMMARY_COLUMNS))
 
     def means(
         self,
@@ -115,100 +161,140 @@ class Analysis:
         metrics: Sequence[str],
         reshape: Callable[[pl.DataFrame], pl.DataFrame] = lambda rows: rows,
     ) -> pl.DataFrame:
-        """As `intervals`. `reshape` must leave one row for each seed and each value of the keys."""
-        frame = intervals(samples(reshape(self.replicas), keys, metrics), self.level, self.method)
-        if self.groups is not None:
-            lists = samples(
-                reshape(self.groups), keys, [m for m in metrics if m in self.groups.columns]
-            )
-            frame = widened(frame, intervals(lists, self.level, self.method), [*keys, "metric"])
-        if self.method != "hall":
-            return frame
-        is_share = pl.col("metric").is_in([m.name for m in self.manifest.metrics if m.is_share])
-        ends = pl.col("low", "high")
-        return frame.with_columns(pl.when(is_share).then(ends.clip(0, 1)).otherwise(ends))
+        """Returns each metric's mean and interval for each value of the keys: see `intervals`.
 
-    def skewed(self) -> list[str]:
-        """The policies with a cell whose primary metric is too skewed for so few seeds.
+        `reshape` is applied to the replicas first. It must leave one row for each seed and each
+        value of the keys.
+        """
+
+        def mean_intervals(rows: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+            return intervals(samples(reshape(rows), keys, names), self.level, self.method)
+
+        frame = mean_intervals(self.replicas, metrics)
+        if self.groups is not None:
+            grouped = [name for name in metrics if name in self.groups.columns]
+            over_groups = mean_intervals(self.groups, grouped)
+            frame = combine_intervals(frame, over_groups, [*keys, "metric"])
+        if self.method == "hall":
+            shares = [metric.name for metric in self.manifest.metrics if metric.is_share]
+            is_share = pl.col("metric").is_in(shares)
+            ends = pl.col("low", "high")
+            frame = frame.with_columns(pl.when(is_share).then(ends.clip(0, 1)).otherwise(ends))
+        return frame
+
+    @cached_property
+    def skewed_policies(self) -> list[str]:
+        """The policies with a cell whose primary metric is too skewed for its number of seeds.
 
         That is Cochran's rule, n < 25·skew², where the skew is also too large to be chance.
         """
         cells = intervals(samples(self.replicas, LABELS, [self.metric().name]))
-        n, skew = cells["n"], cells["skewness"]
-        is_bad = (n < 25 * skew**2) & is_plainly_skewed(n, skew) & (n > 2)
-        found = set(cells.filter(is_bad)["policy"])
-        return [policy for policy in self.labels("policy") if policy in found]
+        n, skewness = cells["n"], cells["skewness"]
+        is_skewed = (n < 25 * skewness**2) & is_significantly_skewed(n, skewness) & (n > 2)
+        skewed = set(cells.filter(is_skewed)["policy"])
+        return [policy for policy in self.labels("policy") if policy in skewed]
+
+    def paired_worlds(self, axis: Axis) -> list[str]:
+        """Returns the worlds in which cells that differ on the axis meet the same random draws."""
+        worlds = self.manifest.worlds
+        if axis == "policy":
+            return list(worlds)
+        return [name for name, about in worlds.items() if about.comparable_features]
 
     def question(self, axis: Axis = "policy") -> Question:
+        """Returns which comparisons are made between policies, or between feature sets."""
         labels = self.labels(axis)
-        usual = self.manifest.study["baseline"] if axis == "policy" else labels[0]
-        baseline = self.baseline if self.baseline in labels else usual
+        if self.baseline in labels:
+            baseline = self.baseline
+        elif axis == "policy":
+            baseline = self.manifest.study["baseline"]
+        else:
+            baseline = labels[0]
         worlds = set(self.paired_worlds(axis))
-        keys = [cell.key for cell in self.manifest.cells if cell.world in worlds]
-        return Question(axis, baseline, family_size(keys, axis, baseline), self.level)
+        cells = [cell for cell in self.manifest.cells if cell.world in worlds]
+        size = sum(getattr(cell, axis) != baseline for cell in cells)
+        return Question(axis, baseline, size, self.level)
 
     def comparisons(self, metrics: Sequence[Metric] = (), axis: Axis = "policy") -> pl.DataFrame:
-        """By default on every metric that is a score."""
-        question, precision, frames = self.question(axis), self.manifest.precision, []
-        replicas = self.replicas.filter(pl.col("world").is_in(self.paired_worlds(axis)))
-        for metric in metrics or [metric for metric in self.manifest.metrics if metric.is_score]:
-            is_staged = precision and precision.metric == metric.name
-            pilot = self.manifest.study["seeds"] if is_staged else None
-            margin = self.margins.get(metric.name, 0.0)
-            frames.append(
-                compare(replicas, question, metric, margin, self.method, pilot, self.groups)
-            )
-        return self._in_order(pl.concat(frames))
+        """Returns each cell's difference from the baseline, by default on every score."""
+        metrics = metrics or [metric for metric in self.manifest.metrics if metric.is_score]
+        for metric in metrics:
+            if (metric, axis) not in self._comparisons:
+                self._comparisons[metric, axis] = self._compare(metric, axis)
+        frames = [self._comparisons[metric, axis] for metric in metrics]
+        return self._in_study_order(pl.concat(frames))
 
-    def ranked(self) -> pl.DataFrame:
-        """The primary metric's summary, with the best first in each world and feature set."""
-        metric, place = self.metric(), pl.col("index").min().over("world", "features")
-        rows = self.summary.filter(metric=metric.name).with_row_index()
-        return rows.sort(
-            place, "mean", "index", descending=[False, metric.better == "higher", False]
+    def _compare(self, metric: Metric, axis: Axis) -> pl.DataFrame:
+        precision = self.manifest.precision
+        has_pilot = precision is not None and precision.metric == metric.name
+        return compare(
+            self.replicas.filter(pl.col("world").is_in(self.paired_worlds(axis))),
+            self.question(axis),
+            metric,
+            margin=self.margins.get(metric.name, 0.0),
+            method=self.method,
+            pilot=self.manifest.study["seeds"] if has_pilot else None,
+            groups=self.groups,
         )
 
     @cached_property
+    def leaderboards(self) -> list[Leaderboard]:
+        """A leaderboard for each world and feature set that has results, in the study's order."""
+        metric = self.metric()
+        rows = self.summary.filter(metric=metric.name).with_row_index()
+        study_order = pl.col("index").min().over("world", "features")
+        ranked = rows.sort(
+            study_order, "mean", "index", descending=[False, metric.better == "higher", False]
+        )
+        parts = ranked.partition_by("world", "features", as_dict=True)
+        return [Leaderboard(world, features, part) for (world, features), part in parts.items()]
+
+    @cached_property
     def best(self) -> set[Key]:
-        """In each world and feature set, the policies that can't be ruled out as the best."""
-        found: set[Key] = set()
-        if len(self.labels("policy")) < 2:
-            return found
+        """The cells whose policy can't be ruled out as the best in its world and feature set."""
+        if not self.varies("policy"):
+            return set()
+        has_metric = pl.col(self.metric().name).is_not_null().all().over(LABELS)
+        parts = self.replicas.filter(has_metric).group_by("world", "features")
+        best = {
+            (str(world), str(features), policy)
+            for (world, features), rows in parts
+            for policy in self._best_policies(world, rows)
+        }
+        # Those tests are one-sided, and must not settle what a table calls undecided.
+        return best | self._undecided_with_a_leader()
+
+    def _best_policies(self, world: str, replicas: pl.DataFrame) -> list[str]:
+        """Returns the policies that may be the best, of one world and feature set's replicas."""
         metric = self.metric()
         sign = 1 if metric.better == "higher" else -1
-        scored = self.replicas.filter(pl.col(metric.name).is_not_null().all().over(LABELS))
-        for (world, features), rows in scored.group_by("world", "features"):
-            policies, groups = rows["policy"].unique().sort(), None
-            scores, resampled = sign * _by_policy(rows, metric.name), None
-            if metric.is_resampled:
-                resampled = sign * _by_policy(rows, metric.name + RESAMPLED)
-            if self.groups is not None and self.manifest.worlds[world].has_groups:
-                own = self.groups.join(rows, on=LABELS, how="semi")
-                groups = sign * _by_policy(own, metric.name)
-            kept = contenders(scores, self.level, self.method, resampled, groups)
-            found |= {(str(world), str(features), policy) for policy in policies.filter(kept)}
-        # The tests above are one-sided, and must not rule on what a table calls undecided.
-        leaders = set(
-            self.ranked().unique(["world", "features"], keep="first").select(LABELS).rows()
-        )
-        still_open = self.comparisons([metric]).filter(verdict="undecided")
-        for world, features, *pair in still_open.select(*LABELS, "baseline").rows():
-            keys = {(world, features, policy) for policy in pair}
-            if not keys.isdisjoint(leaders):
-                found |= keys
-        return found
+        scores = sign * _by_policy(replicas, metric.name)
+        resampled = groups = None
+        if metric.is_resampled:
+            resampled = sign * _by_policy(replicas, metric.resampled_column)
+        if self.groups is not None and self.manifest.worlds[world].has_groups:
+            own_groups = self.groups.join(replicas, on=LABELS, how="semi")
+            groups = sign * _by_policy(own_groups, metric.name)
+        is_kept = best_subset(scores, self.level, self.method, resampled, groups)
+        return replicas["policy"].unique().sort().filter(is_kept).to_list()
 
-    def paired_worlds(self, axis: Axis) -> list[str]:
-        """Those in which cells that differ on the axis meet the same users."""
-        worlds = self.manifest.worlds.items()
-        return [name for name, about in worlds if axis == "policy" or about.comparable_features]
+    def _undecided_with_a_leader(self) -> set[Key]:
+        """Returns both cells of each undecided comparison that one of the leaders is in."""
+        leaders = {(board.world, board.features, board.policies[0]) for board in self.leaderboards}
+        undecided = self.comparisons([self.metric()]).filter(verdict="undecided")
+        cells: set[Key] = set()
+        for world, features, policy, baseline in undecided.select(*LABELS, "baseline").rows():
+            pair = {(world, features, policy), (world, features, baseline)}
+            if pair & leaders:
+                cells |= pair
+        return cells
 
-    def _in_order(self, frame: pl.DataFrame) -> pl.DataFrame:
+    def _in_study_order(self, frame: pl.DataFrame) -> pl.DataFrame:
         cells = cell_frame([cell.key for cell in self.manifest.cells])
         return cells.join(frame, on=LABELS, maintain_order="left_right")
 
 
-def _by_policy(rows: pl.DataFrame, name: str) -> NDArray[np.float64]:
-    """[policies, seeds], in the order of the policies' labels."""
-    numbered = rows.select(pl.col("policy").rank("dense"), "seed", name).sort("policy")
-    return numbered.pivot("policy", index="seed", values=name).drop("seed").to_numpy().T
+def _by_policy(rows: pl.DataFrame, column: str) -> NDArray[np.float64]:
+    """Returns the column as [policies, seeds], with the policies sorted by label."""
+    numbered = rows.select(pl.col("policy").rank("dense"), "seed", column).sort("policy")
+    return numbered.pivot("policy", index="seed", values=column).drop("seed").to_numpy().T

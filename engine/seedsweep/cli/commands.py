@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import click
 
@@ -24,6 +24,8 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class _Commands(click.Group):
+    """Turns a user's mistake or a failure of the storage into one message, with no traceback."""
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -32,9 +34,9 @@ class _Commands(click.Group):
         except Interrupted as stop:
             sys.exit(stop.status)
         except BrokenPipeError:
-            raise
+            raise  # click handles it quietly
         except OSError as error:
-            raise click.ClickException(_explained(error)) from None
+            raise click.ClickException(_describe_os_error(error)) from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -48,7 +50,7 @@ def main() -> None:
     # they are imported and again on the way out, would take a tenth of a small run.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
-    # It would complain of a home folder that can't be written, though it does well without one.
+    # Matplotlib warns if the home folder can't be written, though it works well without it.
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # an ASCII locale has no ±
@@ -58,61 +60,61 @@ def main() -> None:
 @options.study
 @click.option(
     "--device",
-    type=click.Choice(["cpu", "cuda"], case_sensitive=False),
+    type=str.lower,
     default="cpu",
-    help="With cuda, the cells that can do so run on GPUs, and the rest beside them.",
+    metavar="NAME",
+    help="With cuda, the cells that can do so run on GPUs, and the rest beside them.  "
+    "[default: cpu]",
 )
-def run(dry_run: bool, **how: Any) -> None:
+def run(workers: int | None, address: str | None, wait: float, dry_run: bool, **study: Any) -> None:
     """Run STUDY, a file or the name of a shipped study, and print its tables.
 
     The same command again goes on from where it stopped, and runs only what is missing.
     """
     from seedsweep import api
+    from seedsweep.execution.dispatch import Compute
     from seedsweep.presentation import terminal
+    from seedsweep.presentation.views import View
 
     if dry_run:
-        return _dry_run("run", **how)
-    failure = None
-    try:
-        with _stoppable():
-            results = api.run(**how)
-    except api.ReplicasFailed as error:
-        results, failure = error.results, error
-    folder, console = results.folder, terminal.console(stderr=True)
-    console.print(
+        _dry_run("run", wait=wait, **study)
+        return
+    with _resumable():
+        analysis = api.run_study(compute=Compute(workers, address, wait), **study)
+    folder = analysis.folder
+    terminal.console(stderr=True).print(
         f"Results are in {folder}. Open {folder}/report.html to read them.\n", soft_wrap=True
     )
-    results.print()
-    if failure:
-        raise failure
+    View(analysis).print(terminal.console())
+    if failures := folder.failure_report():
+        raise UserError(failures)
 
 
 @main.command()
 @options.study
-def generate(dry_run: bool, **how: Any) -> None:
-    """Write the users, conditions and true preferences that STUDY's replicas meet, as Parquet."""
+def generate(workers: int | None, address: str | None, dry_run: bool, **study: Any) -> None:
+    """Write the synthetic data that STUDY's replicas meet, and the truth behind it, as Parquet."""
     from seedsweep import api
 
     if dry_run:
-        return _dry_run("generate", **how)
-    with _stoppable():
-        click.echo(f"The rows are in {api.generate(**how)}")
+        _dry_run("generate", **study)
+        return
+    with _resumable():
+        folder = api.generate(workers=workers, address=address, **study)
+    click.echo(f"The rows are in {folder}")
 
 
-def _dry_run(
-    command: Any, study: str, out: str, seeds: int, changes: list[str], **how: Any
-) -> None:
+def _dry_run(command: Literal["run", "generate"], **study: Any) -> None:
     from seedsweep import api
     from seedsweep.cli.dry_run import print_dry_run
 
     with interruptible():
-        device, generating = how.get("device", "cpu"), command == "generate"
-        made = api.prepare(study, out, seeds, changes, how["wait"], False, device, generating)
-    print_dry_run(*made, command)
+        plan, folder = api.prepare(generating=command == "generate", **study)
+    print_dry_run(plan, folder, command)
 
 
 @contextmanager
-def _stoppable() -> Iterator[None]:
+def _resumable() -> Iterator[None]:
     """Says how to go on after Ctrl-C, a scheduler's SIGTERM, or a failure of the storage."""
     kept = "Finished replicas are kept: run the same command again to go on."
     try:
@@ -123,12 +125,13 @@ def _stoppable() -> Iterator[None]:
         raise
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO):
-            raise UserError(f"{_explained(error).rstrip('.')}. {kept}") from None
+            raise UserError(f"{_describe_os_error(error).rstrip('.')}. {kept}") from None
         raise
 
 
-def _explained(error: OSError) -> str:
-    return f"{f'{error.filename}: ' if error.filename else ''}{error.strerror or error}"
+def _describe_os_error(error: OSError) -> str:
+    reason = error.strerror or str(error)
+    return f"{error.filename}: {reason}" if error.filename else reason
 
 
 @main.command()
@@ -146,21 +149,36 @@ def _explained(error: OSError) -> str:
 )
 @click.option(
     "--format",
-    "kind",
     type=click.Choice(["text", "markdown", "latex", "csv", "json"], case_sensitive=False),
     default="text",
+    help="The format of the tables.  [default: text]",
 )
 @options.analysis
-def table(folder: str, kind: str, **how: Any) -> None:
+def table(
+    folder: str,
+    metrics: tuple[str, ...],
+    compare: str | None,
+    format: str,
+    interval: Any,
+    **analysis_options: Any,
+) -> None:
     """Print the tables of the run in DIR, finished or not. Nothing is run again."""
-    results = seedsweep.open(folder)
+    from seedsweep.analysis.study import Analysis
+    from seedsweep.presentation import terminal
+    from seedsweep.presentation.views import View
+    from seedsweep.storage.folder import Folder
+
+    results = Folder(folder)
+    # A damaged file is skipped, and reported only after the tables of the rest.
     damage: list[UserError] = []
-    results.folder.store.passed_over = damage
-    if kind == "text":
-        results.print(**how)
+    results.store.passed_over = damage
+    manifest = results.read_results_manifest()
+    view = View(Analysis(results, manifest, method=interval, **analysis_options), metrics, compare)
+    if format == "text":
+        view.print(terminal.console())
     else:
-        sys.stdout.buffer.write(results.table(kind, **how).encode())
-        if results.is_partial:
+        sys.stdout.buffer.write(view.text(format).encode())
+        if view.analysis.is_partial:
             click.echo("These results are partial.", err=True)
     if damage:
         raise damage[0]
@@ -184,16 +202,18 @@ def table(folder: str, kind: str, **how: Any) -> None:
 )
 @click.option(
     "--format",
-    "kind",
     type=click.Choice(["svg", "pdf", "png"], case_sensitive=False),
     default="svg",
-    help="That of the saved charts.",
+    help="The format of the saved charts.  [default: svg]",
 )
 @options.analysis
-def report(folder: str, kind: str, figures: str | None, **how: Any) -> None:
+def report(folder: str, figures: str | None, **report_options: Any) -> None:
     """Write the report of the run in DIR again. Nothing is run again."""
-    page = seedsweep.open(folder).report(figures=figures, format=kind, **how)
-    click.echo(f"Wrote {page}" + f", and its charts to {figures}" * bool(figures))
+    page = seedsweep.open(folder).report(figures=figures, **report_options)
+    if figures:
+        click.echo(f"Wrote {page}, and its charts to {figures}")
+    else:
+        click.echo(f"Wrote {page}")
 
 
 @main.command()
@@ -209,9 +229,10 @@ def check(policy: str, changes: tuple[str, ...], study: str | None, wait: float)
     parameters = dict(split_assignment(change, f"--set {change}") for change in changes)
     with interruptible():
         for clause, problem in outcomes(policy, parameters, study, wait):
-            click.echo(f"{'FAILED' if problem else 'ok':6}  {clause}")
+            outcome = "FAILED" if problem else "ok"
+            click.echo(f"{outcome:6}  {clause}")
             if problem:
-                hint = "\nIf it is made for one world's arms or columns, add --study FILE."
+                hint = "\nIf it is made for one particular world, add --study FILE."
                 raise UserError(problem if study else problem + hint)
 
 
@@ -268,8 +289,11 @@ def init(name: str, template: str) -> None:
             file.write(templates[template].read_bytes())
     except FileExistsError:
         raise UserError(f"{path} already exists. Choose another name.") from None
-    hint = "" if "/" in template else f" Edit it, then: seedsweep run {shlex.quote(str(path))}"
-    click.echo(f"Wrote {path}.{hint}")
+    is_study = "/" not in template  # a world's description is in a subfolder
+    if is_study:
+        click.echo(f"Wrote {path}. Edit it, then: seedsweep run {shlex.quote(str(path))}")
+    else:
+        click.echo(f"Wrote {path}.")
 
 
 @main.command(name="list")

@@ -1,4 +1,4 @@
-"""What a prepared world tells the user of itself."""
+"""What a prepared world tells the user about itself."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -6,13 +6,22 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Picture:
-    """Something about a world, for the report to draw."""
+    """Something about a world, for the report to draw.
 
-    section: str
+    Kind     `x`                   `series`
+    shares   The bars' names       One list: each bar's share, from 0 to 1
+    lines    Points on the x axis  Each line's heights. The title also labels the x axis
+    grid     The columns' names    Each row's values, which are drawn as a heat map
+    """
+
+    section: str  # the heading of the report that it goes under
     title: str
     kind: Literal["shares", "lines", "grid"]
-    x: list[str] | list[float]  # the bars, the lines' points, or the grid's columns
-    series: dict[str, list[float]]  # the one set of bars, each line, or each row of the grid
+    x: list[str] | list[float]
+    series: dict[str, list[float]]
+    y_label: str = ""  # for lines
+    hide_zeros: bool = False  # for lines: whether to leave out the parts that lie along y = 0
+    value_range: tuple[float, float] | None = None  # for a grid's colours. By default, its own
 
 
 @dataclass(frozen=True)
@@ -26,7 +35,7 @@ class Reference:
 
 @dataclass
 class About:
-    """What a prepared world says of itself. It is kept in the manifest."""
+    """What a prepared world says about itself. It is kept in the manifest."""
 
     inputs: dict[str, str] = field(default_factory=dict)  # SHA-256 of each file that was read
     notes: list[str] = field(default_factory=list)  # printed before the run
@@ -34,5 +43,5 @@ class About:
     references: list[Reference] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
     comparable_features: bool = True  # False when each feature set meets a different world
-    has_groups: bool = False  # see GROUPS
+    has_groups: bool = False  # whether it writes the `groups` table, which `Rows` describes
     details: dict[str, object] = field(default_factory=dict)  # any JSON, for the record

@@ -4,18 +4,25 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 RESAMPLED = "_resampled"
-"""Ends the name of a column that has a metric again, on that seed's own resample of fixed data."""
+"""The suffix of a metric's second column: see `Metric.is_resampled`."""
 
 
 @dataclass(frozen=True)
 class Metric:
+    """A number that is measured once for each replica.
+
+    Where every seed replays the same data, the spread over seeds leaves out that data's sampling
+    error. Such a metric `is_resampled`: each seed measures it again on a bootstrap resample of the
+    data, and the intervals take their width from that.
+    """
+
     name: str
-    better: Literal["higher", "lower"] | None  # None for a figure that is no score
+    better: Literal["higher", "lower"] | None  # None if neither is, as for a count
     meaning: str
-    headline: bool = False  # whether the terminal shows it without being asked
-    alarm: bool = False  # a 0 or 1 for each replica, and every table reports a 1
-    is_resampled: bool = False  # see RESAMPLED
-    is_share: bool = False  # it lies from 0 to 1, and so does its default interval
+    headline: bool = False  # whether the tables show it without being asked
+    alarm: bool = False  # whether it is a flag of 0 or 1, and every table warns of a 1
+    is_resampled: bool = False
+    is_share: bool = False  # whether it lies from 0 to 1. Its default interval is clipped to that
     lacking: str = ""  # why a replica may have no value. If empty, it must have one
 
     @property
@@ -25,7 +32,7 @@ class Metric:
 
     @property
     def resampled_column(self) -> str:
-        """The column that has it again, on each seed's resample of the data, if `is_resampled`."""
+        """The column of its values on each seed's resample of the data, if it `is_resampled`."""
         return self.name + RESAMPLED
 
     @property
@@ -44,5 +51,5 @@ class Curve:
     y: str
     x: str
     x_label: str
-    only: dict[str, str] = field(default_factory=dict)  # the rows with these values
-    points: int | None = None  # to average each replica's rows down to, if they are noisy
+    only: dict[str, str] = field(default_factory=dict)  # keeps only the rows with these values
+    points: int | None = None  # if set, each replica's rows are averaged into this many bins

@@ -4,6 +4,7 @@ Nothing is told by colour alone: lines also differ in dashes, and points in shap
 """
 
 import io
+import math
 import textwrap
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -28,7 +29,7 @@ _DASHES: list[Any] = [
 ]
 _MARKERS = "osD^vP"
 _GREY = "#666666"
-_VERDICTS = {
+_VERDICT_STYLES: dict[str, dict[str, Any]] = {
     "better": {"color": _COLOURS[0], "marker": "o"},
     "worse": {"color": _COLOURS[1], "marker": "X"},
     "equivalent": {"color": _COLOURS[2], "marker": "s"},
@@ -49,33 +50,46 @@ _STYLE: dict[Any, Any] = {
     "pdf.fonttype": 42,
 }
 
-MOST_LINES = len(_DASHES)
+_NO_DATE: dict[str, dict[str, Any]] = {  # so that the same chart is always the same bytes
+    "svg": {"Date": None},
+    "pdf": {"CreationDate": None},
+}
+_MAX_COLUMNS_WITH_NUMBERS = 8  # in a heat map
+
+MAX_LINES = len(_DASHES)
+"""How many lines one chart can tell apart."""
+
+MAX_DOTS = 60
+"""How many of a row's values a strip plot draws as dots."""
 
 
 class Chart(NamedTuple):
+    """A chart that is drawn only when it is saved."""
+
     title: str
     height: float  # inches
     draw: Callable[[Axes], None]
-    remark: str = ""
+    remark: str = ""  # what it leaves out, or averages over
 
-    def save(self, kind: str, alone: bool = False) -> bytes:
-        """As `svg`, `pdf` or `png`. The settings of the user's own plots have no effect on it.
+    def save(self, format: str, standalone: bool = False) -> bytes:
+        """Returns it as an `svg`, `pdf` or `png` file, whatever the user's Matplotlib settings.
 
-        One that is to stand `alone`, with no page around it, carries its remark.
+        A standalone chart has no page around it to show its remark, so that is drawn in.
         """
         file = io.BytesIO()
         with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # a browser has other fonts
             figure = Figure((_WIDTH, self.height), dpi=200, layout="constrained")
             self.draw(figure.add_subplot())
-            if alone and self.remark:
+            if standalone and self.remark:
                 figure.suptitle(textwrap.fill(self.remark, 64), fontsize=8, color=_GREY)
-            undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
-            figure.savefig(file, format=kind, metadata=undated)
+            figure.savefig(file, format=format, metadata=_NO_DATE.get(format))
         return file.getvalue()
 
 
 class Band(NamedTuple):
+    """A line of means, with a confidence interval at each point."""
+
     x: ArrayLike
     mean: ArrayLike
     low: ArrayLike
@@ -83,149 +97,194 @@ class Band(NamedTuple):
 
 
 def rows_height(labels: Sequence[str]) -> float:
-    lines = max((_wrapped(label).count("\n") for label in labels), default=0)
-    return 0.6 + len(labels) * (0.22 + 0.12 * lines)
+    """Returns the height, in inches, of a chart with a row for each label."""
+    extra_lines = max((_wrapped(label).count("\n") for label in labels), default=0)
+    return 0.6 + len(labels) * (0.22 + 0.12 * extra_lines)
 
 
 def legend_height(labels: Sequence[str]) -> float:
-    return 0.2 * -(-len(labels) // _legend_columns(labels))
+    """Returns the height, in inches, of a legend of these labels."""
+    return 0.2 * math.ceil(len(labels) / _legend_columns(labels))
 
 
 def forest(axes: Axes, rows: Sequence[Mapping[str, Any]], margin: float, label: str) -> None:
+    """Draws a forest plot: each comparison's difference and interval, styled by its verdict."""
     axes.axvline(0, color="black", linewidth=0.8)
     if margin:
         axes.axvspan(-margin, margin, color=_GREY, alpha=0.15, linewidth=0)
     handles = {}
-    for place, row in enumerate(rows):
-        style: dict[str, Any] = _VERDICTS[row["verdict"]]
+    for y, row in enumerate(rows):
+        style = _VERDICT_STYLES[row["verdict"]]
         if row["low"] is not None:
-            axes.plot([row["low"], row["high"]], [place, place], color=style["color"])
-        (handles[row["verdict"]],) = axes.plot(
-            row["difference"], place, linestyle="", markersize=5.5, **style
-        )
-    _name_rows(axes, [row["policy"] for row in rows], label)
-    _legend(axes, {verdict: handles[verdict] for verdict in _VERDICTS if verdict in handles}, 4)
+            axes.plot([row["low"], row["high"]], [y, y], color=style["color"])
+        (point,) = axes.plot(row["difference"], y, linestyle="", markersize=5.5, **style)
+        handles[row["verdict"]] = point
+    _label_rows(axes, [row["policy"] for row in rows], label)
+    in_order = {verdict: handles[verdict] for verdict in _VERDICT_STYLES if verdict in handles}
+    _legend(axes, in_order, columns=4)
 
 
 def spread(axes: Axes, values: Mapping[str, ArrayLike], label: str) -> None:
-    for place, each in enumerate(map(np.asarray, values.values())):
-        least, first, median, third, most = np.quantile(each, [0, 0.25, 0.5, 0.75, 1])
-        jitter = (np.arange(len(each[:60])) * 0.618 % 1 - 0.5) * 0.5
+    """Draws a strip plot: each row's first values as dots, and the quartiles and range of all."""
+    for y, row in enumerate(map(np.asarray, values.values())):
+        dots = row[:MAX_DOTS]
+        # Steps of the golden ratio scatter the dots evenly, and the same way every time.
+        jitter = (np.arange(len(dots)) * 0.618 % 1 - 0.5) * 0.5
         axes.plot(
-            each[:60],
-            place + jitter,
-            ".",
-            color=_COLOURS[0],
-            alpha=0.45,
-            markersize=4,
-            markeredgewidth=0,
+            dots, y + jitter, ".", color=_COLOURS[0], alpha=0.45, markersize=4, markeredgewidth=0
         )
-        axes.plot([least, most], [place, place], color="black", linewidth=0.5)
-        axes.plot(
-            [first, third], [place, place], color="black", linewidth=2.2, solid_capstyle="butt"
-        )
-        axes.plot(median, place, "|", color="black", markersize=9)
-    _name_rows(axes, list(values), label)
+        lowest, q1, median, q3, highest = np.quantile(row, [0, 0.25, 0.5, 0.75, 1])
+        axes.plot([lowest, highest], [y, y], color="black", linewidth=0.5)
+        axes.plot([q1, q3], [y, y], color="black", linewidth=2.2, solid_capstyle="butt")
+        axes.plot(median, y, "|", color="black", markersize=9)
+    _label_rows(axes, list(values), label)
 
 
 def curves(
     axes: Axes,
     bands: Mapping[str, Band],
     styles: Mapping[str, int],
-    x: str,
-    y: str,
-    ends: ArrayLike,
+    x_label: str,
+    y_label: str,
+    y_range: ArrayLike,
 ) -> None:
-    """The vertical axis takes in `ends`, so that charts side by side can share a scale."""
-    axes.update_datalim(np.column_stack([[0, 0], ends]), updatex=False)
+    """Draws each band as a line with shading, in the style of that number.
+
+    The vertical axis includes `y_range`, so that charts side by side can share a scale.
+    """
+    axes.update_datalim(np.column_stack([[0, 0], y_range]), updatex=False)
     handles = {}
     for name, band in bands.items():
-        colour, is_point = _COLOURS[styles[name]], np.size(band.x) == 1
-        line = {"color": colour, "linestyle": _DASHES[styles[name]], "marker": "o" * is_point}
-        (handles[name],) = axes.plot(band.x, band.mean, linewidth=1.4, **line)
+        colour = _COLOURS[styles[name]]
+        dashes = _DASHES[styles[name]]
+        marker = "o" if np.size(band.x) == 1 else ""  # a line of one point would be invisible
+        (handles[name],) = axes.plot(
+            band.x, band.mean, color=colour, linestyle=dashes, linewidth=1.4, marker=marker
+        )
         axes.fill_between(band.x, band.low, band.high, color=colour, alpha=0.18, linewidth=0)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    _finish_lines(axes, handles, x, y)
+    _label_lines(axes, handles, x_label, y_label)
 
 
 def effect(
-    axes: Axes, bands: Mapping[str, Band], ticks: Sequence[str], x: str, y: str, is_joined: bool
+    axes: Axes,
+    bands: Mapping[str, Band],
+    ticks: Sequence[str],
+    x_label: str,
+    y_label: str,
+    is_numeric: bool,
 ) -> None:
-    """The values are evenly spaced, whatever their sizes. Names have nothing between them."""
+    """Draws means with error bars at each value of a parameter.
+
+    The values are evenly spaced, whatever their sizes. Only numeric ones are joined by lines.
+    """
     handles = {}
     for index, (name, band) in enumerate(bands.items()):
-        dashes = _DASHES[index] if is_joined else ""
-        places = np.add(band.x, 0 if is_joined else 0.08 * (index - (len(bands) - 1) / 2))
-        line: Any = {"color": _COLOURS[index], "linestyle": dashes, "marker": _MARKERS[index]}
-        (handles[name],) = axes.plot(places, band.mean, linewidth=1.2, markersize=4, **line)
-        axes.vlines(places, band.low, band.high, color=_COLOURS[index], linewidth=1)
-    if not is_joined:
+        if is_numeric:
+            dashes = _DASHES[index]
+            offset = 0.0
+        else:  # the points stand side by side
+            dashes = ""
+            offset = 0.08 * (index - (len(bands) - 1) / 2)
+        x = np.add(band.x, offset)
+        style: Any = {"color": _COLOURS[index], "linestyle": dashes, "marker": _MARKERS[index]}
+        (handles[name],) = axes.plot(x, band.mean, linewidth=1.2, markersize=4, **style)
+        axes.vlines(x, band.low, band.high, color=_COLOURS[index], linewidth=1)
+    if not is_numeric:
         axes.set_xlim(-0.5, len(ticks) - 0.5)
-    step = 1 + sum(len(tick) + 2 for tick in ticks) // 48
-    axes.set_xticks(range(len(ticks))[::step], [_wrapped(tick, 12) for tick in ticks[::step]])
-    _finish_lines(axes, handles if len(handles) > 1 else {}, x, y)
+    step = 1 + sum(len(tick) + 2 for tick in ticks) // 48  # about 48 characters fit on the axis
+    axes.set_xticks(range(0, len(ticks), step), [_wrapped(tick, 12) for tick in ticks[::step]])
+    _label_lines(axes, handles if len(handles) > 1 else {}, x_label, y_label)
 
 
 def shares(axes: Axes, names: Sequence[str], values: Sequence[float]) -> None:
+    """Draws a bar for each share, on an axis of percentages."""
     axes.barh(range(len(names)), values, 0.65, color=_COLOURS[0])
-    _name_rows(axes, names, "")
+    _label_rows(axes, names, "")
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
 
 
-def memberships(axes: Axes, x: ArrayLike, sets: Mapping[str, list[float]], label: str) -> None:
+def lines(
+    axes: Axes,
+    x: ArrayLike,
+    series: Mapping[str, Sequence[float]],
+    x_label: str,
+    y_label: str,
+    hide_zeros: bool,
+) -> None:
+    """Draws a line for each series. `hide_zeros` leaves out the parts that lie along y = 0."""
     handles = {}
-    for index, (name, y) in enumerate(sets.items()):
-        colour, dashes = _COLOURS[index % len(_COLOURS)], _DASHES[index % len(_DASHES)]
-        near = np.convolve(np.pad(y, 1), np.ones(3), "valid") > 0  # no line along the floor
-        (handles[name],) = axes.plot(
-            x, np.where(near, y, np.nan), color=colour, linestyle=dashes, linewidth=1.4
-        )
-    _finish_lines(axes, handles, label, "membership")
+    for index, (name, values) in enumerate(series.items()):
+        y = np.array(values)
+        if hide_zeros:
+            # A zero beside another value stays, so that the line comes down to it.
+            is_nonzero = np.pad(y != 0, 1)
+            y = np.where(is_nonzero[:-2] | is_nonzero[1:-1] | is_nonzero[2:], y, np.nan)
+        colour = _COLOURS[index % len(_COLOURS)]
+        dashes = _DASHES[index % len(_DASHES)]
+        (handles[name],) = axes.plot(x, y, color=colour, linestyle=dashes, linewidth=1.4)
+    _label_lines(axes, handles, x_label, y_label)
 
 
-def grid(axes: Axes, columns: Sequence[str], rows: Mapping[str, Sequence[float]]) -> None:
+def heat_map(
+    axes: Axes,
+    columns: Sequence[str],
+    rows: Mapping[str, Sequence[float]],
+    limits: tuple[float, float] | None,
+) -> None:
+    """Draws a table of values in shades of blue, over `limits` or else over their own range."""
     values = np.array(list(rows.values()))
-    axes.pcolor(
-        np.arange(len(columns)), np.arange(len(rows)), values, cmap="Blues", vmin=0, vmax=1.3
-    )
-    for (row, column), value in np.ndenumerate(values if len(columns) <= 8 else values[:0]):
-        axes.text(column, row, f"{value:.2f}", ha="center", va="center", fontsize=8)
-    axes.set_xticks(
-        range(len(columns)), map(_wrapped, columns), rotation=35, ha="right", rotation_mode="anchor"
-    )
-    axes.set_yticks(range(len(rows)), map(_wrapped, rows))
+    low, high = limits or (values.min(), values.max())
+    span = high - low if high > low else 1.0
+    darkest = low + 1.3 * span  # beyond every value, so that black text can be read on them all
+    x, y = np.arange(len(columns)), np.arange(len(rows))
+    axes.pcolor(x, y, values, cmap="Blues", vmin=low, vmax=darkest)
+    if len(columns) <= _MAX_COLUMNS_WITH_NUMBERS:
+        decimals = max(0, 2 - round(math.log10(span)))  # to about a hundredth of the span
+        for (row, column), value in np.ndenumerate(values):
+            axes.text(column, row, f"{value:.{decimals}f}", ha="center", va="center", fontsize=8)
+    axes.set_xticks(x, map(_wrapped, columns), rotation=35, ha="right", rotation_mode="anchor")
+    axes.set_yticks(y, map(_wrapped, rows))
     axes.invert_yaxis()
 
 
-def _name_rows(axes: Axes, names: Sequence[str], label: str) -> None:
+def _label_rows(axes: Axes, names: Sequence[str], x_label: str) -> None:
+    """Sets up the axes of a chart that has a row for each name, with the first on top."""
     axes.set_yticks(range(len(names)), map(_wrapped, names))
     axes.set_ylim(len(names) - 0.5, -0.5)
-    axes.set_xlabel(_wrapped(label, 34))
+    axes.set_xlabel(_wrapped(x_label, 34))
     axes.xaxis.set_major_locator(MaxNLocator(4))
     axes.tick_params("y", length=0)
     axes.grid(axis="x", alpha=0.25)
     axes.set_axisbelow(True)
 
 
-def _finish_lines(axes: Axes, handles: Mapping[str, Any], x: str, y: str) -> None:
-    axes.set(xlabel=x, ylabel=y)
+def _label_lines(axes: Axes, handles: Mapping[str, Any], x_label: str, y_label: str) -> None:
+    """Sets up the axes of a chart of lines, with a legend of any `handles`."""
+    axes.set(xlabel=x_label, ylabel=y_label)
     axes.grid(axis="y", alpha=0.25)
     if handles:
         _legend(axes, handles, _legend_columns(list(handles)))
 
 
 def _legend(axes: Axes, handles: Mapping[str, Any], columns: int) -> None:
-    names = [_wrapped(name, 52) for name in handles]
-    spacing = {"columnspacing": 1, "handletextpad": 0.4, "handlelength": 1 if columns > 3 else 2.6}
     axes.figure.legend(
-        list(handles.values()), names, loc="outside lower center", ncols=columns, **spacing
+        list(handles.values()),
+        [_wrapped(name, 52) for name in handles],
+        loc="outside lower center",
+        ncols=columns,
+        columnspacing=1,
+        handletextpad=0.4,
+        handlelength=1 if columns > 3 else 2.6,
     )
 
 
 def _legend_columns(labels: Sequence[str]) -> int:
-    return max(1, min(3, 58 // (8 + max(map(len, labels), default=0))))
+    """Returns how many fit, up to 3. A chart is 58 characters wide, and a line's sample takes 8."""
+    longest = max(map(len, labels), default=0)
+    return max(1, min(3, 58 // (8 + longest)))
 
 
 def _wrapped(text: str, width: int = 24) -> str:

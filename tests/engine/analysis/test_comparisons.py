@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from harness import replicas_of
-from seedsweep.analysis.best import contenders
+from seedsweep.analysis.best import best_subset
 from seedsweep.analysis.comparisons import Question, compare, stein_seeds
 from seedsweep.interface import Metric
 
@@ -13,33 +13,33 @@ HIGHER, LOWER = Metric("score", "higher", ""), Metric("score", "lower", "")
 
 def compared(studies, metric=HIGHER, **how):
     """Each study is a world of its own, with its first policy for the baseline."""
-    question = Question("policy", "0", family=np.shape(studies)[1] - 1)
-    return compare(replicas_of(studies), question, metric, **how)
+    contrasts = Question("policy", "0", size=np.shape(studies)[1] - 1)
+    return compare(replicas_of(studies), contrasts, metric, **how)
 
 
 def share_of_studies(frame, condition):
     return frame.group_by("world").agg(hit=condition.any())["hit"].mean()
 
 
-def equals(rng, studies, policies, seeds):
-    """With luck that a seed's policies share, and unequal spreads."""
+def equal_policies(rng, studies, policies, seeds):
+    """Scores with equal means, unequal spreads, and noise that a seed's policies share."""
     own = rng.normal(size=(studies, policies, seeds)) * np.linspace(0.5, 2, policies)[:, None]
     return own + 10 * rng.normal(size=(studies, 1, seeds))
 
 
 @pytest.mark.parametrize(("seeds", "method"), [(5, "student"), (30, "student"), (30, "hall")])
 def test_twenty_equal_policies_seldom_have_a_winner(seeds, method):
-    studies = equals(np.random.default_rng(seeds), 3_000, 20, seeds)
+    studies = equal_policies(np.random.default_rng(seeds), 3_000, 20, seeds)
     frame = compared(studies, method=method)
     assert 0.02 < share_of_studies(frame, pl.col("verdict") != "undecided") <= 0.058
-    kept = np.array([contenders(study, method=method) for study in studies[:600]])
+    kept = np.array([best_subset(study, method=method) for study in studies[:600]])
     assert (kept.sum(axis=1) == 1).mean() <= 0.05
     assert kept.mean() >= 0.95  # each of them is a best one
 
 
 def test_of_two_equal_policies_one_wins_5_times_in_100():
-    studies = equals(np.random.default_rng(0), 4_000, 2, 10)
-    kept = np.array([contenders(study, method="student") for study in studies])
+    studies = equal_policies(np.random.default_rng(0), 4_000, 2, 10)
+    kept = np.array([best_subset(study, method="student") for study in studies])
     assert (kept.sum(axis=1) == 1).mean() == pytest.approx(0.05, abs=0.01)
 
 
@@ -48,15 +48,16 @@ def test_a_policy_that_seldom_but_badly_fails_is_not_often_taken_for_the_best():
     losses = np.exp(0.5) - np.random.default_rng(0).lognormal(size=(2_000, 30))
     studies = np.stack([losses, np.zeros_like(losses)], axis=1)
     for method, least, most in ("student", 0.09, 1), ("hall", 0, 0.06):
-        assert least < np.mean([not contenders(s, method=method)[1] for s in studies]) < most
+        assert least < np.mean([not best_subset(s, method=method)[1] for s in studies]) < most
         assert least < (compared(studies, method=method)["verdict"] == "worse").mean() < most
 
 
 def test_only_policies_near_the_top_stay_in_the_running():
-    scores = equals(np.random.default_rng(0), 1, 4, 200)[0] + np.array([[0], [1], [-5], [0.99]])
-    assert contenders(scores).tolist() == [False, True, False, True]
+    (scores,) = equal_policies(np.random.default_rng(0), 1, 4, 200)
+    scores += np.array([[0], [1], [-5], [0.99]])
+    assert best_subset(scores).tolist() == [False, True, False, True]
     scores[2, 1:] = np.nan  # one seed rules nothing out
-    assert contenders(scores).tolist() == [False, True, True, True]
+    assert best_subset(scores).tolist() == [False, True, True, True]
 
 
 @pytest.mark.parametrize(
@@ -115,10 +116,11 @@ def test_the_seeds_that_are_said_to_be_needed_give_a_verdict_four_times_in_five(
 
 @pytest.mark.parametrize(("policies", "cap"), [(2, 400), (2, 25), (4, 400)])
 def test_the_precision_rule_keeps_its_coverage_and_its_width(policies, cap):
-    pilot, half_width, question = 4, 0.9, Question("policy", "0", policies - 1)
-    studies = equals(np.random.default_rng(policies), 2_000, policies, cap)
+    pilot, half_width = 4, 0.9
+    contrasts = Question("policy", "0", policies - 1)
+    studies = equal_policies(np.random.default_rng(policies), 2_000, policies, cap)
     for study in studies:
-        needed = stein_seeds(replicas_of([study[:, :pilot]]), question, "score", half_width)
+        needed = stein_seeds(replicas_of([study[:, :pilot]]), contrasts, "score", half_width)
         study[:, max(needed, pilot) :] = np.nan
     frame = compared(studies, pilot=pilot)
     missed = share_of_studies(frame, (pl.col("low") > 0) | (pl.col("high") < 0))

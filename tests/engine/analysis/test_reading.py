@@ -15,7 +15,7 @@ from seedsweep.storage.folder import Folder
 
 def test_curves_are_the_moments_of_the_first_seeds(monkeypatch):
     monkeypatch.setattr(reading, "CURVE_SEEDS", 5)
-    monkeypatch.setattr(reading, "_ROWS_HELD", 10)
+    monkeypatch.setattr(reading, "_MAX_PENDING_ROWS", 10)
     for seeds in (2, 4, 7):
         run_here(world="linear", rounds=400, seeds=seeds, policies=["ucb", "random"], log="steps")
     analysis = Analysis(Folder("out"), Folder("out").read_manifest())
@@ -25,7 +25,7 @@ def test_curves_are_the_moments_of_the_first_seeds(monkeypatch):
         each = (
             steps.filter(pl.col("round").is_between(first, 160)).group_by("seed").agg(y=value)["y"]
         )
-        row = found.filter(policy="ucb", x=160).select("n", "mean", "deviation", "skewness").row(0)
+        row = found.filter(policy="ucb", x=160).select("n", "mean", "std", "skewness").row(0)
         assert row == pytest.approx((5, each.mean(), each.std(), each.skew()))
 
 

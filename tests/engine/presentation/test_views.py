@@ -59,13 +59,8 @@ def test_names_stay_text_in_latex(out):
 
 
 def test_names_stay_text_in_a_spreadsheet(out):
-    for text, name in (
-        (table(out, "--format", "csv"), "summary"),
-        (
-            table(out, "--format", "csv", "--compare", "policies"),
-            "comparisons",
-        ),
-    ):
+    for name, options in ("summary", []), ("comparisons", ["--compare", "policies"]):
+        text = table(out, "--format", "csv", *options)
         assert text == (out / f"{name}.csv").read_text()
         policies = {row["policy"] for row in csv.DictReader(io.StringIO(text))}
         assert policies - {"random"} == {*NAMES[:3], "'=1+1", NAMES[4]}
@@ -74,10 +69,8 @@ def test_names_stay_text_in_a_spreadsheet(out):
 def test_another_metric_level_and_baseline_are_worked_out_from_the_stored_replicas(out):
     how = ["--metric", "Regret", "--level", "99%", "--baseline", "=1+1", "--format", "json"]
     how += ["--interval", "student"]
-    found, replicas = (
-        json.loads(table(out, *how)),
-        read_table(out, "replicas").filter(features="raw"),
-    )
+    found = json.loads(table(out, *how))
+    replicas = read_table(out, "replicas").filter(features="raw")
     own, base = (replicas.filter(policy=name)["regret"] for name in ("random", "=1+1"))
     for rows, interval in (
         (found["summary"], stats.ttest_1samp(own, 0).confidence_interval(0.99)),
