@@ -297,11 +297,16 @@ def init(name: str, template: str) -> None:
 
 
 @main.command(name="list")
-def list_() -> None:
-    """List the shipped studies, and the worlds and policies with their defaults."""
-    from seedsweep.cli.catalogue import catalogue
+@click.argument("kind", required=False)
+def list_(kind: str | None) -> None:
+    """List the shipped studies, and the worlds and policies with their defaults.
+
+    With KIND, describe that world or policy and each of its settings.
+    """
+    from seedsweep.cli.catalogue import catalogue, describe_kind
     from seedsweep.presentation import terminal
 
+    parts = catalogue() if kind is None else describe_kind(kind)
     console = terminal.console(wrap=True)
-    for part in catalogue():
+    for part in parts:
         console.print(part)

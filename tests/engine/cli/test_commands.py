@@ -5,8 +5,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
+from pydantic import Field
 
 from harness import ROOT, environment_for, seedsweep, write_study
+from seedsweep.cli.commands import main
+from seedsweep.interface import Policy, Workload
+from seedsweep.studies import registry
 from seedsweep.studies.study import load_study
 
 
@@ -36,12 +41,8 @@ print(*sorted(event.table for event in events if isinstance(event, Chunk)))
     assert result.stdout == "curves replicas\n", result.stderr
 
 
-def test_the_layers_meet_only_at_the_interface():
-    for file in (ROOT / "workloads").rglob("*.py"):
-        modules = {line.split()[1] for line in file.read_text().splitlines() if "import " in line}
-        assert {name for name in modules if name.startswith("seedsweep.")} <= {
-            "seedsweep.interface"
-        }
+def test_the_engines_text_never_names_the_workloads():
+    """import-linter sees imports, but not a module's name in a string."""
     for file in (ROOT / "engine").rglob("*.py"):
         assert "seedsweep_workloads" not in file.read_text()
 
@@ -78,6 +79,56 @@ def test_list_shows_shipped_and_registered_kinds_with_their_defaults():
     output = seedsweep("list").stdout
     for text in ("quickstart", "worlds/routes", "table", "linprucb", "eta=0.9", "faulty"):
         assert text in output
+    assert output.rstrip().endswith("seedsweep list KIND")
+
+
+def listed(kind):
+    """What `seedsweep list KIND` prints, without its line breaks and alignment."""
+    result = CliRunner().invoke(main, ["list", kind], catch_exceptions=False)
+    return " ".join(result.output.split())
+
+
+def test_a_listed_world_shows_its_settings_and_its_workloads_study_keys():
+    own, keys = listed("TABLE").split("also takes these keys")
+    world = registry.load(registry.WORLDS, "table")
+    assert own.startswith(f"Worlds: table {' '.join(world.__doc__.split())}")
+    assert " label required " in own
+    assert " update_every 1 " in own
+    assert f" log curves {Workload.model_fields['log'].description}" in keys
+    assert " rounds null " in keys
+    assert " k 10" not in keys
+    assert " k 10" in listed("catalogue")
+
+
+def test_a_name_in_several_groups_is_listed_under_each():
+    ranking, online = listed("dqn").split("Online policies: dqn")
+    assert ranking.startswith("Recommenders: dqn")
+    assert " episodes 1000 " in ranking
+    assert " episodes 1000 " not in online
+    assert " hidden [64,64] " in online
+    assert "also takes these keys" not in ranking + online
+    assert listed("random").count("It has no settings.") == 2
+
+
+def test_a_plug_ins_settings_are_listed_as_a_study_would_write_them(monkeypatch):
+    class Mine(Policy):
+        """First line.
+
+        Second [red]paragraph.
+        """
+
+        copy_: str = Field(default="", alias="copy", description="In [bold] brackets.")
+        sizes: list[int] = Field(default_factory=lambda: [1, 2])
+        total: int = Field(default_factory=lambda values: sum(values["sizes"]))
+
+    load = registry.load
+    monkeypatch.setattr(
+        registry, "load", lambda group, kind: Mine if kind == "ucb" else load(group, kind)
+    )
+    assert listed("ucb") == (
+        "Online policies: ucb First line. Second [red]paragraph. setting default meaning "
+        'copy "" In [bold] brackets. sizes [1,2] total (varies)'
+    )
 
 
 @pytest.mark.parametrize(
@@ -87,6 +138,8 @@ def test_list_shows_shipped_and_registered_kinds_with_their_defaults():
         (["run", "study.yaml"], "study.yaml, line 1: unknown kind 'ubc'. Did you mean 'ucb'?"),
         (["run", "starter", "--seeds", "0"], "--seeds 0: seeds should be greater"),
         (["run", "starter", "--out", "."], "not empty"),
+        (["run", "starter", "--device", "CUDDA"], "unknown device 'cudda'. Did you mean 'cuda'?"),
+        (["list", "linubc"], "unknown kind 'linubc'. Did you mean 'linucb'?"),
         (["table", "nowhere"], "no manifest.json"),
         (["init", "study.yaml/inside"], "study.yaml"),
     ],
