@@ -117,4 +117,4 @@ def _means(analysis: Analysis, parameter: _Parameter, column: str, line: pl.Expr
         )
 
     means = analysis.means(["line", "x"], [metric.name], average_within_seeds)
-    return means.sort("x", maintain_order=True)
+    return means.sort("x", "line")

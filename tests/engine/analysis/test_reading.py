@@ -56,3 +56,11 @@ def test_a_saved_figure_says_what_it_averages_and_joins_no_data_sets_by_a_line()
     assert styles == [{False}, {True}, {True}]
     seedsweep.open("out").report(figures="paper")
     assert "Averaged over ridge." in next(Path("paper").glob("*linucb-alpha.svg")).read_text()
+
+
+def test_an_effects_lines_are_always_in_the_same_order():
+    """The order decides their colours, and which are drawn if there are too many."""
+    world = {"kind": "linear", "grid": {"dim": [*range(2, 10)]}}
+    run_here(world=world, rounds=5, seeds=2, policies={"kind": "ucb", "grid": {"c": [1, 2]}})
+    _, effect = effects(Analysis(Folder("out"), Folder("out").read_manifest()))
+    assert effect.rows["line"].to_list() == [f"linear(dim={dim})" for dim in range(2, 10)] * 2
