@@ -11,6 +11,7 @@ import math
 import sys
 import tempfile
 import time
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -100,13 +101,16 @@ def large_results(folder: Path, policies: int, seeds: int) -> seedsweep.Results:
     seedsweep.run(study, folder, quiet=True)
 
     rng = np.random.default_rng(0)
-    for file in folder.glob("replicas/*.parquet"):
+    for file in list(folder.glob("replicas/*.parquet")):
         metadata = json.loads(pq.read_metadata(file).metadata[b"seedsweep"]) | {"stop": seeds}
         real = pl.read_parquet(file)
         metrics = real.drop(*LABELS, "seed").columns
         rows = real.select(LABELS).join(pl.DataFrame({"seed": range(seeds)}), how="cross")
         rows = rows.with_columns(pl.Series(name, rng.gamma(4, size=len(rows))) for name in metrics)
         rows.write_parquet(file, metadata={"seedsweep": json.dumps(metadata)})
+        # A replicas file's name ends with its checksum.
+        shard, _, _ = file.stem.partition("-")
+        file.rename(file.with_stem(f"{shard}-{zlib.crc32(file.read_bytes()):08x}"))
     manifest = json.loads((folder / "manifest.json").read_text())
     (folder / "manifest.json").write_text(json.dumps(manifest | {"seeds": seeds}))
     return seedsweep.open(folder)

@@ -44,7 +44,7 @@ def test_of_two_equal_policies_one_wins_5_times_in_100():
 
 
 def test_a_policy_that_seldom_but_badly_fails_is_not_often_taken_for_the_best():
-    """Both have a mean of zero. Most samples of the first miss its tail, and so flatter it."""
+    """Both have a mean of zero. Most studies miss the first one's tail, and so flatter it."""
     losses = np.exp(0.5) - np.random.default_rng(0).lognormal(size=(2_000, 30))
     studies = np.stack([losses, np.zeros_like(losses)], axis=1)
     for method, least, most in ("student", 0.09, 1), ("hall", 0, 0.06):
