@@ -1,5 +1,5 @@
-# The amazon study with the objective and settings of the thesis that it follows.
-# Each model learns from observed ratings alone, for a fixed number of epochs.
+# The amazon study with the objective and settings of the thesis behind these models.
+# Each model learns from observed ratings only, for a fixed number of epochs.
 world: {kind: ratings, path: All_Beauty.jsonl.gz, items: meta_All_Beauty.jsonl.gz}
 seeds: 5
 policies:

@@ -8,7 +8,8 @@ policies:
   - linucb
   - kind: dqn
     grid: {gamma: [0, 0.99]}
-    # Chosen on seeds from 1000 up. The arms' values differ by little, so it learns slowly.
+    # These settings were chosen on seeds from 1000 up, which the study doesn't report.
+    # The arms' values are close together, so the DQN is set to learn slowly.
     hidden: [32, 32]
     learning_rate: 0.0003
     batch_size: 128

@@ -1,5 +1,5 @@
-# Every recommender on MovieLens. Run it where ratings.csv and movies.csv are.
-# They are in ml-latest-small.zip, from https://grouplens.org/datasets/movielens/
+# Every recommender on MovieLens. Run it in the folder of ratings.csv and movies.csv.
+# Both files are in ml-latest-small.zip, from https://grouplens.org/datasets/movielens/
 world: {kind: ratings, path: ratings.csv, items: movies.csv}
 seeds: 5
 policies:

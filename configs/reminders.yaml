@@ -1,4 +1,4 @@
-# Every bandit on a clinic's reminders, whose outcomes come late and are learnt in batches.
+# The standard bandits on a clinic's reminders, with late rewards and batch updates.
 world: {kind: described, description: worlds/reminders, delay: 200, update_every: 50}
 rounds: 10000
 seeds: 30

@@ -1,8 +1,8 @@
-# The route study with fitted truth, score feedback and hidden income.
+# The route study with linear preferences, scores as rewards, and income hidden.
 world:
   kind: routes
   truth: fitted     # a linear model of the preferences, fitted for each feature set
-  noise: 0.05       # the deviation of the noise on that model's predictions
+  noise: 0.05       # the standard deviation of the noise on that model's predictions
   feedback: score   # the reward is the preference itself, not a click
   hide: [income]
 rounds: 10000

@@ -1,4 +1,4 @@
-# The route world with α tuned for each feature set: do added features still lose?
+# The route world with α tuned for each feature set: do added features still hurt?
 world: routes
 rounds: 10000
 seeds: 64

@@ -5,19 +5,19 @@ world: routes
 # world: {kind: table, path: trips.csv, label: mode, drop: [id]}
 
 rounds: 5000      # for a table, leave this out to visit each row once
-seeds: 30         # four times the seeds halves the intervals
+seeds: 30         # four times as many seeds make the intervals half as wide
 
 features: [raw]   # any of raw, interactions, polynomial
 
 policies:
   - random
   - ucb
-  - {kind: linucb, grid: {alpha: [0.1, 1.0]}}   # one cell for each value
-  # - {kind: linprucb, tune: {alpha: [0.1, 0.3, 1]}}   # the best value, chosen on other seeds
+  - {kind: linucb, grid: {alpha: [0.1, 1.0]}}   # runs and reports each value
+  # - {kind: linprucb, tune: {alpha: [0.1, 0.3, 1]}}   # picks the best on separate seeds
   # - {kind: dqn, hidden: [64, 64]}
 
-baseline: ucb     # what the others are compared with
+baseline: ucb     # the policy that the others are compared with
 # margin: 0.005   # a difference in accuracy this small counts as equivalent
-# precision: {half_width: 0.005, max_seeds: 2000}   # add seeds until each is known this well
+# precision: {half_width: 0.005, max_seeds: 2000}   # adds seeds until differences are ± 0.005
 
-log: curves       # `steps` also keeps every decision
+log: curves       # `steps` also stores every decision
