@@ -1,11 +1,13 @@
 """The manual's examples run, and its tables name every parameter."""
 
+import html
 import re
 import shlex
 import subprocess
 import sys
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from harness import COMMAND, ROOT, seedsweep
@@ -19,8 +21,13 @@ def page(name):
     return (ROOT / name).read_text(encoding="utf-8")
 
 
+def code_blocks(text):
+    """Returns each block's language, which may be empty, and its contents."""
+    return re.findall(r"```(\w*)\n(.*?)```", text, flags=re.DOTALL)
+
+
 def examples(name, language):
-    return re.findall(f"```{language}\n(.*?)```", page(name), flags=re.DOTALL)
+    return [block for each, block in code_blocks(page(name)) if each == language]
 
 
 SHARED_SECTIONS = {
@@ -99,22 +106,70 @@ def test_the_example_shard_runs():
     assert names["events"][-1].data.endswith(b"PAR1")
 
 
-@pytest.mark.parametrize("name", [file.name for file in sorted(ROOT.glob("docs/how-to/*.md"))])
-def test_a_how_to_works_from_top_to_bottom(name):
-    """A block that starts with a file's name is saved, and any other is run."""
-    blocks = re.findall(r"```(\w+)\n(.*?)```", page(f"docs/how-to/{name}"), flags=re.DOTALL)
-    output = ""
-    for language, text in blocks:
-        if file := re.match(r"# (\w+\.\w+)\n", text):
-            Path(file[1]).write_text(text)
+def follow(text):
+    """Does what a page says, from top to bottom, and returns all that its commands print.
+
+    A code block that starts with a file's name is saved, and any other is run.
+    """
+    programs = {"seedsweep": COMMAND, "python": [sys.executable]}
+    printed = ""
+    for language, block in code_blocks(text):
+        if not language:  # it shows output
             continue
-        commands = (
-            [[*COMMAND, *shlex.split(line)[1:]] for line in text.splitlines()]
-            if language == "sh"
-            else [[sys.executable, "-c", text]]
-        )
-        for command in commands:
+        if file := re.match(r"# (\w+\.\w+)\n", block):
+            Path(file[1]).write_text(block)
+            continue
+        if language == "sh":
+            commands = [shlex.split(line) for line in block.splitlines()]
+        else:
+            commands = [["python", "-c", block]]
+        for program, *arguments in commands:
+            command = [*programs[program], *arguments]
             result = subprocess.run(command, capture_output=True, text=True, timeout=300)
             assert result.returncode == 0, result.stderr
-            output += result.stdout
-    assert "better" in output.split()
+            printed += result.stderr + result.stdout
+    return printed
+
+
+# For each how-to: output folders, each with a row that its comparisons.csv must have.
+VERDICT_COLUMNS = ["world", "policy", "baseline", "metric", "verdict"]
+VERDICTS = {
+    "logs.md": {
+        "replay": ("logged", "linucb", "random", "reward", "better"),
+        "trained": ("logged", "Trained", "random", "reward", "better"),
+    },
+    "own-policy.md": {"study": ("linear", "Greedy(epsilon=0.2)", "linucb", "accuracy", "worse")},
+    "own-world.md": {
+        "shop": ("Shop", "linucb", "ucb", "accuracy", "better"),
+        "cart": ("gym", "linucb", "random", "reward", "identical"),  # every step pays 1
+    },
+    "production.md": {
+        "production": ("linear(delay=0)", "forgetful", "linucb", "accuracy", "better")
+    },
+    "python.md": {
+        "first": ("linear", "linucb(alpha=0.3)", "ucb", "accuracy", "better"),
+        "trips": ("table", "linucb", "ucb", "accuracy", "better"),
+    },
+}
+
+
+@pytest.mark.parametrize("name", [file.name for file in sorted(ROOT.glob("docs/how-to/*.md"))])
+def test_a_how_to_works_from_top_to_bottom(name):
+    follow(page(f"docs/how-to/{name}"))
+    for folder, expected in VERDICTS[name].items():
+        comparisons = pl.read_csv(f"outputs/{folder}/comparisons.csv")
+        assert expected in comparisons.select(VERDICT_COLUMNS).rows()
+
+
+def test_the_tutorial_prints_what_it_shows():
+    _, after_installing = page("docs/tutorial.md").split("\n## 2. ")
+    printed = [line.rstrip() for line in follow(after_installing).splitlines()]
+
+    outputs = [block for language, block in code_blocks(after_installing) if not language]
+    shown = [line for line in "".join(outputs).splitlines() if line != "..."]
+    assert any(line.endswith(" better") for line in shown)
+    assert [line for line in shown if line not in printed] == []
+
+    (finding,) = re.findall("^> (.*)", after_installing, flags=re.MULTILINE)
+    assert finding in html.unescape(Path("outputs/trips/report.html").read_text(encoding="utf-8"))
+    assert list(Path("figures").glob("*.png"))
