@@ -13,10 +13,10 @@ from seedsweep_workloads.gpu import adam
 from seedsweep_workloads.gpu.device import to_device
 from seedsweep_workloads.gpu.ranking.epochs import Epochs
 from seedsweep_workloads.gpu.ranking.sparse import SparseRows
-from seedsweep_workloads.gpu.ranking.top import top
+from seedsweep_workloads.gpu.ranking.top_k import top_k
 from seedsweep_workloads.gpu.ranking.training import TowerStack
-from seedsweep_workloads.ranking import top as on_processor
-from seedsweep_workloads.ranking.models.towers.settings import Collaborative
+from seedsweep_workloads.ranking import top_k as on_cpu
+from seedsweep_workloads.ranking.models.towers.kinds import Collaborative
 from strict_gpu import Graph, on_gpu
 
 WORLD = {"kind": "catalogue", "users": 30, "items": 24, "ratings": 8}
@@ -39,7 +39,7 @@ EPISODES = {
     ],
     ids=lambda policy: f"{policy['kind']}-{policy.get('objective', 'softmax')}",
 )
-def test_a_stack_learns_stops_and_ranks_as_the_processor_does_for_each_seed(policy, monkeypatch):
+def test_a_stack_learns_stops_and_ranks_as_the_cpu_does_for_each_seed(policy, monkeypatch):
     # Some gradients are zero but for rounding, which the usual ε would let Adam make steps of.
     monkeypatch.setattr(adam, "EPSILON", 1e-3)
     for name in "Adam", "SparseAdam":
@@ -64,13 +64,13 @@ def test_no_replica_depends_on_the_others_in_its_stack():
 
 def test_negatives_and_dropout_are_drawn_evenly_and_anew_for_each_update():
     stack = TowerStack(Collaborative(width=50, dropout=0.25, negatives=5), [small_task()], 1)
-    epochs, counts, dropped = Epochs(stack.network, stack._courses), np.zeros(25), []
+    epochs, counts, dropped = Epochs(stack.network, stack._splits), np.zeros(25), []
     for _ in range(100):
         (negatives,) = epochs._negatives().tolist()
         assert len(set(negatives)) == 5
         counts[negatives] += 1
         dropped.append(
-            epochs._dropped(to_device(np.ones((1, 3, 50))), "users' dropout").cpu().numpy()
+            epochs._dropout(to_device(np.ones((1, 3, 50))), "users' dropout").cpu().numpy()
         )
         epochs.optimiser.steps += 1
     assert stats.chisquare(counts).pvalue > 0.001
@@ -86,22 +86,22 @@ def test_a_loss_that_is_not_finite_is_an_error():
 
 
 @pytest.mark.parametrize("k", [1, 5, 40])
-def test_lists_are_the_processors_down_to_the_order_of_ties(k):
+def test_lists_are_the_cpus_down_to_the_order_of_ties(k):
     rng = np.random.default_rng(k)
     scores = rng.choice(np.float32([-2.5, -1e-3, -0.0, 0.0, 1e-3, 7]), (12, 30))
     scores[0], scores[1] = 3, -np.abs(scores[1]) - 1
     rated = csr_array(rng.random((12, 30)) < np.linspace(0, 1, 12)[:, None])
-    salts = rng.integers(2**64, size=12, dtype=np.uint64)
-    found = top(to_device(scores), rated, k, salts)
-    for own, theirs in zip(found, on_processor.top(scores, rated, k, salts), strict=True):
+    tie_seeds = rng.integers(2**64, size=12, dtype=np.uint64)
+    found = top_k(to_device(scores), rated, k, tie_seeds)
+    for own, theirs in zip(found, on_cpu.top_k(scores, rated, k, tie_seeds), strict=True):
         assert np.array_equal(own, theirs)
 
 
 def test_sparse_rows_of_any_length_become_dense():
     rng = np.random.default_rng(0)
-    matrix = (rng.random((9, 200)) * (rng.random((9, 200)) < np.linspace(0, 1, 9)[:, None])).astype(
-        "f4"
-    )
+    values = rng.random((9, 200))
+    is_entry = rng.random((9, 200)) < np.linspace(0, 1, 9)[:, None]
+    matrix = np.where(is_entry, values, 0).astype(np.float32)
     rows, (ids, others) = SparseRows(csr_array(matrix)), rng.integers(9, size=(2, 3, 15))
     factors = rng.choice(np.float32([0, -1, 2]), ids.shape)
     found = rows.dense(to_device(ids))

@@ -5,18 +5,18 @@ from sklearn.metrics import ndcg_score
 
 from harness import feedback_of, ranking_of
 from seedsweep_workloads.ranking.evaluation import Evaluation
-from seedsweep_workloads.ranking.top import by_scores
+from seedsweep_workloads.ranking.top_k import ranker_from
 
 
 def evaluate(scores, seen, held_out, k=10, seed=0):
     """The lists and the metrics. The two matrices hold ratings, with 0 for none."""
     evaluation = Evaluation(feedback_of(seen), feedback_of(held_out), k, seed)
-    lists = list(evaluation.lists(by_scores(lambda users: np.array(scores, np.float32)[users])))
-    items, hits, flat = (
-        np.concatenate(parts)
-        for parts in zip(*((x.top.items, x.hits, x.top.is_flat) for x in lists), strict=True)
-    )
-    return items, evaluation.report(hits, flat)
+    rank = ranker_from(lambda users: np.array(scores, np.float32)[users])
+    batches = list(evaluation.batches(rank))
+    items = np.concatenate([batch.top.items for batch in batches])
+    hits = np.concatenate([batch.hits for batch in batches])
+    is_flat = np.concatenate([batch.top.is_flat for batch in batches])
+    return items, evaluation.report(hits, is_flat)
 
 
 def one_hot(rows, columns, width=20, rating=5):

@@ -20,8 +20,8 @@ WORLD = {"kind": "catalogue", "users": 80, "items": 60, "ratings": 12}
 STUDY = {"world": WORLD, "seeds": 2, "k": 5, "policies": RECOMMENDERS, "log": "steps"}
 
 
-def pairs(feedback):
-    return set(zip(feedback.user.tolist(), feedback.item.tolist(), strict=True))
+def pairs(interactions):
+    return set(zip(interactions.user.tolist(), interactions.item.tolist(), strict=True))
 
 
 def file_of(rows, header="user,item,rating,time"):
@@ -55,11 +55,11 @@ def test_no_global_random_state_is_read_or_changed_and_logging_changes_nothing(t
 def test_changing_the_test_ratings_changes_no_list(together):
     plan = plan_of(**STUDY)
     experiment = plan.experiments["catalogue"]
-    everything, test = experiment.feedback, pairs(experiment.split(0)[1])
+    everything, test = experiment.interactions, pairs(experiment.split(0)[1])
     is_test = np.array(
         [pair in test for pair in zip(everything.user, everything.item, strict=True)]
     )
-    experiment.feedback = replace(everything, is_relevant=everything.is_relevant | is_test)
+    experiment.interactions = replace(everything, is_relevant=everything.is_relevant | is_test)
     changed = tables_of(plan, [Shard(tuple(plan.estimates), range(1))])
 
     assert changed["curves"].equals(together["curves"].filter(seed=0))
@@ -123,7 +123,7 @@ def test_the_core_is_that_of_the_graph_of_ratings(core):
     edges = {(f"u{u}", f"i{i}") for u, i in rng.integers(60, size=(100 * core - 40, 2))}
     experiment = ranking_of(file_of((*edge, 5, 0) for edge in edges) | {"core": core})
     users, items = experiment.user_ids.to_pylist(), experiment.item_ids.to_pylist()
-    kept = {frozenset((users[u], items[i])) for u, i in pairs(experiment.feedback)}
+    kept = {frozenset((users[u], items[i])) for u, i in pairs(experiment.interactions)}
     assert kept == set(map(frozenset, networkx.k_core(networkx.Graph(edges), core).edges))
     assert f"{len(edges) - len(kept)} ratings left out by the {core}-core" in experiment.about.notes
 

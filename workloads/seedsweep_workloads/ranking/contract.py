@@ -13,8 +13,11 @@ from seedsweep_workloads.ranking.model import Recommender, Task
 
 
 def clauses(recommender: Recommender) -> Iterator[tuple[str, Callable[[], object]]]:
+    """Yields each clause of the contract, with a function that raises if it is broken."""
+
     def scores(seed: int = 0) -> Singles:
-        users, items = (task := _made_up_task(seed)).training.shape
+        task = _made_up_task(seed)
+        users, items = task.training.shape
         with seeded_unless_built_in(recommender, seed, 0):
             model = recommender.start(task)
             list(model.train())
@@ -26,8 +29,9 @@ def clauses(recommender: Recommender) -> Iterator[tuple[str, Callable[[], object
         return found
 
     def repeats_itself() -> None:
-        first, _, again = scores(), scores(seed=1), scores()
-        if not np.array_equal(first, again):
+        first = scores()
+        scores(seed=1)  # whatever this leaves behind mustn't matter
+        if not np.array_equal(first, scores()):
             raise ValueError(f"two runs of one seed give other scores. {ADVICE}")
 
     yield "gives each user a score for each item", scores
@@ -37,7 +41,7 @@ def clauses(recommender: Recommender) -> Iterator[tuple[str, Callable[[], object
 def _made_up_task(seed: int, users: int = 60, items: int = 40, terms: int = 12) -> Task:
     rng = stream(PREPARATION, "contract", seed)
     user, item = (rng.random((users, items)) < 0.3).nonzero()
-    training = Feedback(
-        (users, items), user, item, rng.random(len(user)) < 0.6, rng.random(len(user))
-    )
-    return Task(training, csr_array(rng.random((items, terms), np.float32)), 10, seed)
+    is_relevant = rng.random(len(user)) < 0.6
+    training = Feedback((users, items), user, item, is_relevant, order=rng.random(len(user)))
+    texts = csr_array(rng.random((items, terms), np.float32))
+    return Task(training, texts, k=10, seed=seed)

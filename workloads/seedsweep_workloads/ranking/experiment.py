@@ -1,4 +1,4 @@
-"""Running ranking cells: each seed's split is made once, and every model meets it."""
+"""Running ranking cells. Each seed's split is made once, and every model is given it."""
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
@@ -21,12 +21,20 @@ from seedsweep.interface import (
 )
 from seedsweep_workloads.numerics.seeding import seeded_unless_built_in
 from seedsweep_workloads.numerics.sparse import Sparse
-from seedsweep_workloads.ranking.cold import with_popular_fallback
-from seedsweep_workloads.ranking.evaluation import SCORES_AT_ONCE, Evaluation, Lists
+from seedsweep_workloads.ranking.cold_start import with_popular_fallback
+from seedsweep_workloads.ranking.evaluation import SCORES_AT_ONCE, Evaluation, RankedBatch
 from seedsweep_workloads.ranking.feedback import Feedback
-from seedsweep_workloads.ranking.model import Alone, Check, Recommender, Shape, Stack, Task
+from seedsweep_workloads.ranking.model import (
+    CurvePoint,
+    DataSize,
+    ModelStack,
+    Recommender,
+    SingleModel,
+    Task,
+)
+from seedsweep_workloads.ranking.top_k import Ranker
 
-_CURVE = pa.schema(
+_CURVE_SCHEMA = pa.schema(
     {
         "unit": pa.string(),
         "step": pa.int64(),
@@ -37,18 +45,20 @@ _CURVE = pa.schema(
 )
 _TRAINING_SHARE = 0.8  # of a replica's length on the progress bar
 
-StartStack = Callable[[Recommender, Sequence[Task]], Stack]
+StartStack = Callable[[Recommender, Sequence[Task]], ModelStack]
 
 
 @dataclass
 class RankingExperiment(Experiment):
+    """A prepared data set of ratings, on which recommenders are trained and scored."""
+
     source: str  # what messages call the data
-    feedback: Feedback
+    interactions: Feedback
     texts: Sparse | None
     user_ids: pa.Array
     item_ids: pa.Array
-    shape: Shape
-    shuffled: bool
+    size: DataSize
+    is_split_at_random: bool  # or else by time, in the same way under every seed
     test_share: float
     k: int
     about: About
@@ -59,117 +69,132 @@ class RankingExperiment(Experiment):
     def __post_init__(self) -> None:
         self.facts = {"k": self.k}
         # The limit is there to stop a model whose needs outgrow its data.
-        self.memory_limit = max(self.memory_limit, 500 * self.shape.ratings)
+        self.memory_limit = max(self.memory_limit, 500 * self.size.ratings)
 
     def split(self, seed: int) -> tuple[Feedback, Feedback]:
-        """Training and test ratings. Which are which doesn't depend on their values."""
-        feedback = self.feedback
-        if self.shuffled:
-            order = stream(seed, "split").permutation(len(feedback.user))
-            feedback = replace(feedback, order=order.astype(np.float64))
-        elif seed >= TUNING:  # every reported seed has the same test ratings, so tuning has none
-            feedback, _ = feedback.split(self.test_share)
-        return feedback.split(self.test_share)
+        """Returns the training and test ratings. No rating's value decides which it is."""
+        interactions = self.interactions
+        if self.is_split_at_random:
+            order = stream(seed, "split").permutation(len(interactions.user))
+            interactions = replace(interactions, order=order.astype(np.float64))
+        elif seed >= TUNING:
+            # Every reported seed is tested on the latest ratings, so tuning mustn't see them.
+            interactions, _ = interactions.split(self.test_share)
+        return interactions.split(self.test_share)
 
     def check(self, seeds: range) -> None:
-        # Only data with very few relevant ratings can be unlucky under one seed and not another.
-        share = max(self.test_share, 1 - self.test_share)
-        if self.shuffled and share ** self.feedback.is_relevant.sum() < 1e-18:
-            return
-        for seed in seeds if self.shuffled else seeds[:1]:
+        if not self.is_split_at_random:
+            seeds = seeds[:1]
+        else:
+            # With many relevant ratings, no random split will put them all on one side.
+            larger_share = max(self.test_share, 1 - self.test_share)
+            if larger_share ** self.interactions.is_relevant.sum() < 1e-18:
+                return
+        for seed in seeds:
             training, test = self.split(seed)
-            for part, name, lack in (
-                (test, "test", "user to score"),
-                (training, "training", "model"),
-            ):
-                if not part.is_relevant.any():
-                    raise UserError(
-                        f"under seed {seed}, the split of {self.source} has "
-                        f"{count(len(part.user), name + ' rating')} and none is relevant, which "
-                        f"leaves no {lack}. Add data, or change 'test', 'relevant' or 'split'.",
-                        "test",
-                    )
+            self._require_relevant(test, "test", seed, "no user to score")
+            self._require_relevant(training, "training", seed, "no model")
 
     def estimate(self, cell: Cell) -> Estimate:
         assert isinstance(cell.parameters, Recommender)
-        shape, cost = self.shape, cell.parameters.cost(self.shape)
-        pairs = shape.scored * shape.items
-        seconds = 0.01 + cost.seconds + 2e-7 * shape.ratings + 2e-9 * pairs
-        memory = cost.memory + 100 * shape.ratings + 12 * min(pairs, SCORES_AT_ONCE)
-        disk = (500 if self.shuffled else 4_000) + cell.logs_steps * 8 * self.k * shape.scored
+        size = self.size
+        cost = cell.parameters.cost(size)
+        scores = size.scored_users * size.items
+        seconds = 0.01 + cost.seconds + 2e-7 * size.ratings + 2e-9 * scores
+        memory = cost.memory + 100 * size.ratings + 12 * min(scores, SCORES_AT_ONCE)
+        disk = 500 if self.is_split_at_random else 4_000
+        if cell.logs_steps:
+            disk += 8 * self.k * size.scored_users
         return Estimate(seconds, memory, disk)
 
     def run(self, cells: Sequence[Cell], seeds: range) -> Iterator[Rows | Progress]:
-        return self.run_in_stacks(cells, seeds, 1, _start_alone)
+        return self.run_in_stacks(cells, seeds, 1, _start_single_model)
 
     def run_in_stacks(
-        self, cells: Sequence[Cell], seeds: range, stack: int, start_stack: StartStack
+        self, cells: Sequence[Cell], seeds: range, stack_size: int, start_stack: StartStack
     ) -> Iterator[Rows | Progress]:
-        """Runs the cells as `run` does, with up to `stack` seeds of each trained together."""
-        for start in range(0, len(seeds), stack):
-            tasks, evaluations = [], []
-            for seed in seeds[start : start + stack]:
+        """Runs the cells as `run` does, with up to `stack_size` seeds of each trained together."""
+        for start in range(0, len(seeds), stack_size):
+            tasks = []
+            evaluations = []
+            for seed in seeds[start : start + stack_size]:
                 training, test = self.split(seed)
                 tasks.append(Task(training, self.texts, self.k, seed))
                 evaluations.append(Evaluation(training, test, self.k, seed))
             for cell in cells:
                 with seeded_unless_built_in(cell.parameters, tasks[0].seed, 0):
-                    for event in self._replicas(cell, tasks, evaluations, start_stack):
+                    for event in self._run_stack(cell, tasks, evaluations, start_stack):
                         if isinstance(event, Progress):
                             event = Progress(event.share / len(cells) / len(seeds))
                         yield event
 
-    def _replicas(
+    def _require_relevant(self, part: Feedback, name: str, seed: int, outcome: str) -> None:
+        if not part.is_relevant.any():
+            raise UserError(
+                f"under seed {seed}, the split of {self.source} has "
+                f"{count(len(part.user), name + ' rating')} and none is relevant, which "
+                f"leaves {outcome}. Add data, or change 'test', 'relevant' or 'split'.",
+                "test",
+            )
+
+    def _run_stack(
         self,
         cell: Cell,
         tasks: Sequence[Task],
         evaluations: Sequence[Evaluation],
         start_stack: StartStack,
     ) -> Iterator[Rows | Progress]:
-        """Trains and scores the cell under each task. Its progress counts 1 for each."""
+        """Trains and scores a replica of the cell for each task. Each one's progress sums to 1."""
         assert isinstance(cell.parameters, Recommender)
         # A model has its own copy of the data, so that whatever it changes reaches no other.
-        models = start_stack(cell.parameters, copy.deepcopy(tasks))
-        curves = [list[Check]() for _ in tasks]
-        for number, check in models.train():
-            curves[number].append(check)
-            yield Progress(_TRAINING_SHARE * check.share)
-        for task, evaluation, curve, rank in zip(
-            tasks, evaluations, curves, models.rankers(), strict=True
-        ):
-            if rows := [check._asdict() for check in curve]:
-                yield Rows("curves", cell, task.seed, pa.RecordBatch.from_pylist(rows, _CURVE))
-            hits, flat, left = [], [], 1 - _TRAINING_SHARE * sum(check.share for check in curve)
-            for lists in evaluation.lists(
-                with_popular_fallback(rank, cell.parameters, task.training)
-            ):
-                hits.append(lists.hits)
-                flat.append(lists.top.is_flat)
-                if cell.logs_steps:
-                    yield Rows("steps", cell, task.seed, self._steps(lists))
-                yield Progress(left * len(lists.users) / len(evaluation.users))
-            every_hit = np.concatenate(hits)
-            if not self.shuffled:
-                yield Rows(
-                    "groups", cell, task.seed, pa.record_batch(evaluation.by_group(every_hit))
-                )
-            report = evaluation.report(every_hit, np.concatenate(flat))
-            yield Rows.of_replica(cell, task.seed, report)
+        stack = start_stack(cell.parameters, copy.deepcopy(tasks))
+        curves: list[list[CurvePoint]] = [[] for _ in tasks]
+        for index, point in stack.train():
+            curves[index].append(point)
+            yield Progress(_TRAINING_SHARE * point.progress)
 
-    def _steps(self, lists: Lists) -> pa.RecordBatch:
-        filled = lists.top.items >= 0
-        row, place = filled.nonzero()
+        replicas = zip(tasks, evaluations, curves, stack.rankers(), strict=True)
+        for task, evaluation, curve, rank in replicas:
+            if curve:
+                points = [point._asdict() for point in curve]
+                batch = pa.RecordBatch.from_pylist(points, _CURVE_SCHEMA)
+                yield Rows("curves", cell, task.seed, batch)
+            progress_left = 1 - _TRAINING_SHARE * sum(point.progress for point in curve)
+            rank = with_popular_fallback(rank, cell.parameters, task.training)
+            yield from self._score(cell, task.seed, evaluation, rank, progress_left)
+
+    def _score(
+        self, cell: Cell, seed: int, evaluation: Evaluation, rank: Ranker, progress_left: float
+    ) -> Iterator[Rows | Progress]:
+        """Ranks the catalogue for each test user, and yields the replica's results."""
+        hits = []
+        is_flat = []
+        for batch in evaluation.batches(rank):
+            hits.append(batch.hits)
+            is_flat.append(batch.top.is_flat)
+            if cell.logs_steps:
+                yield Rows("steps", cell, seed, self._steps(batch))
+            yield Progress(progress_left * len(batch.users) / len(evaluation.users))
+        all_hits = np.concatenate(hits)
+        if not self.is_split_at_random:
+            yield Rows("groups", cell, seed, pa.record_batch(evaluation.by_group(all_hits)))
+        yield Rows.of_replica(cell, seed, evaluation.report(all_hits, np.concatenate(is_flat)))
+
+    def _steps(self, batch: RankedBatch) -> pa.RecordBatch:
+        """Returns the batch's rows of the `steps` table, one for each item of each list."""
+        is_filled = batch.top.items >= 0
+        row, position = is_filled.nonzero()
         return pa.record_batch(
             {
-                "user": self.user_ids.take(lists.users[row]),
-                "rank": place + 1,
-                "item": self.item_ids.take(lists.top.items[filled]),
-                "score": lists.top.scores[filled],
-                "relevant": lists.hits[filled],
+                "user": self.user_ids.take(batch.users[row]),
+                "rank": position + 1,
+                "item": self.item_ids.take(batch.top.items[is_filled]),
+                "score": batch.top.scores[is_filled],
+                "relevant": batch.hits[is_filled],
             }
         )
 
 
-def _start_alone(recommender: Recommender, tasks: Sequence[Task]) -> Stack:
+def _start_single_model(recommender: Recommender, tasks: Sequence[Task]) -> ModelStack:
     (task,) = tasks
-    return Alone(recommender.start(task))
+    return SingleModel(recommender.start(task))

@@ -68,8 +68,8 @@ def test_tied_neighbours_favour_no_id():
     assert stats.chisquare(np.count_nonzero(votes, axis=0)[1:]).pvalue > 0.001
 
 
-# Precision, recall and NDCG at 10, each as a mean and a deviation over five seeds of an
-# independent NumPy implementation.
+# Precision, recall and NDCG at 10, each as a mean and a standard deviation over five seeds of
+# an independent NumPy implementation.
 REFERENCES = {
     "movielens/ratings.csv": {
         "random": [(0.0014, 0.0005), (0.0009, 0.0004), (0.0015, 0.0007)],
@@ -90,7 +90,7 @@ def test_baselines_agree_with_independent_results_on_real_data(real_data, file):
     replicas = simulate(world=world, seeds=10, policies=list(REFERENCES[file]))["replicas"]
     for policy, figures in REFERENCES[file].items():
         ours = replicas.filter(pl.col("policy") == policy)
-        for metric, (mean, deviation) in zip(["precision", "recall", "ndcg"], figures, strict=True):
+        for metric, (mean, std) in zip(["precision", "recall", "ndcg"], figures, strict=True):
             values = ours[f"{metric}@10"]
-            error = np.sqrt(deviation**2 / 5 + values.var() / 10)
+            error = np.sqrt(std**2 / 5 + values.var() / 10)
             assert abs(values.mean() - mean) < 3 * error, (policy, metric)

@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 from harness import feedback_of, small_task
 from seedsweep_workloads.ranking.model import Task
 from seedsweep_workloads.ranking.models.dqn.episodes import SelectAction, play
-from seedsweep_workloads.ranking.models.dqn.settings import DQN
+from seedsweep_workloads.ranking.models.dqn.kind import DQN
 from seedsweep_workloads.ranking.models.dqn.simulator import Simulator
 
 
@@ -21,7 +21,7 @@ def episodes(settings, model, count, task=None):
     for steps in played:
         for event in play(settings, simulator.start(rng), rng):
             if isinstance(event, SelectAction):
-                event.choice = int(model.values(model.network, [event.state]).argmax())
+                event.action = int(model.q_values(model.network, [event.state]).argmax())
             else:
                 steps.append(event)
     return played
@@ -38,19 +38,19 @@ def test_an_episode_pays_once_for_each_hidden_item_and_offers_nothing_twice(cand
         hidden = set(start.candidates[start.is_hidden])
         assert len(hidden) == min(np.ceil(liked[start.user].sum() / 2), 5, candidates / 2)
         assert liked[start.user, list(hidden)].all()
-        assert not rated[start.user, start.candidates[start.is_open & ~start.is_hidden]].any()
+        assert not rated[start.user, start.candidates[start.is_available & ~start.is_hidden]].any()
 
-        offered = [step.state.candidates[step.choice] for step in steps]
+        offered = [step.state.candidates[step.action] for step in steps]
         assert len(set(offered)) == len(offered)
         assert [step.reward for step in steps] == [item in hidden for item in offered]
-        end = steps[-1].following
+        end = steps[-1].next_state
         assert set(end.candidates[end.is_hidden]) == hidden - set(offered)
         assert end.is_terminal or len(steps) == 5
-    assert {steps[-1].following.is_terminal for steps in played} == {True, False}
+    assert {steps[-1].next_state.is_terminal for steps in played} == {True, False}
 
 
 def q_of(network, state):
-    """Q values of the open candidates, from a fresh model whose ratings lack the hidden ones."""
+    """The available candidates' Q values, from a model whose ratings lack the hidden ones."""
     task = small_task()
     ratings = task.training.rated.toarray()
     ratings[state.user, state.candidates[state.is_hidden]] = 0
@@ -58,25 +58,25 @@ def q_of(network, state):
     model = settings.start(task._replace(training=feedback_of(5 * ratings)))
     model.network = network
     scores = model._scorer()(np.array([state.user]))[0]
-    return {item: scores[item] for item in state.candidates[state.is_open]}
+    return {item: scores[item] for item in state.candidates[state.is_available]}
 
 
 @pytest.mark.parametrize("double", [True, False])
-def test_targets_use_the_open_candidates_real_features_and_stop_only_at_the_end(double):
+def test_targets_use_the_available_candidates_real_features_and_stop_only_at_the_end(double):
     settings, model, _ = trained(double=double, gamma=0.7, epsilon=0.7, steps=2, candidates=4)
     _, other, _ = trained(small_task()._replace(seed=1))
     batch = [step for steps in episodes(settings, model, 15) for step in steps]
-    assert {step.following.is_terminal for step in batch[1::2]} == {True, False}
+    assert {step.next_state.is_terminal for step in batch[1::2]} == {True, False}
 
     errors = []
-    for state, choice, reward, following in batch:
+    for state, action, reward, next_state in batch:
         target = reward
-        if following.is_hidden.any():
-            q = q_of(other.network, following)
-            judge = q_of(model.network, following) if double else q
-            target += 0.7 * q[max(judge, key=judge.get)]
-        errors.append(q_of(model.network, state)[state.candidates[choice]] - target)
-    assert model.loss(batch, other.network).item() == pytest.approx(
+        if next_state.is_hidden.any():
+            q = q_of(other.network, next_state)
+            selector = q_of(model.network, next_state) if double else q
+            target += 0.7 * q[max(selector, key=selector.get)]
+        errors.append(q_of(model.network, state)[state.candidates[action]] - target)
+    assert model.td_loss(batch, other.network).item() == pytest.approx(
         np.mean(np.square(errors)), 1e-4
     )
 
@@ -88,7 +88,7 @@ def test_q_values_reach_the_discounted_return():
     rates = {"episode_learning_rate": 0.003, "episode_batch_size": 16, "width": 32}
     settings, model, _ = trained(task, episodes=200, **parameters, **rates)
     state = Simulator(settings, task.training).start(np.random.default_rng(0))
-    q = model.values(model.network, [state])[0].numpy()
+    q = model.q_values(model.network, [state])[0].numpy()
     assert q == pytest.approx(np.where(state.is_hidden, 1.5, 0.75), abs=0.1)
 
 
@@ -103,10 +103,10 @@ def test_evaluation_never_explores():
 def test_episodes_start_from_the_pretrained_ranking_and_then_change_it():
     _, without, pretraining = trained()
     _, idle, _ = trained(episodes=1, train_every=99)
-    _, learnt, checks = trained(episodes=20, episode_learning_rate=0.01)
+    _, learnt, curve = trained(episodes=20, episode_learning_rate=0.01)
     orders = [model.scores(np.arange(20)).argsort() for model in (without, idle, learnt)]
     assert (orders[0] == orders[1]).mean() > 0.99 > (orders[0] == orders[2]).mean()
-    assert [check[:4] for check in checks[:3]] == [check[:4] for check in pretraining]
-    assert [(check.unit, check.step) for check in checks[3:]] == [
+    assert [point._replace(progress=2 * point.progress) for point in curve[:3]] == pretraining
+    assert [(point.unit, point.step) for point in curve[3:]] == [
         ("episode", n) for n in range(2, 21, 2)
     ]

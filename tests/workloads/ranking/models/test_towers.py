@@ -12,9 +12,9 @@ from scipy.special import expit, logsumexp
 from harness import feedback_of, simulate, small_task
 from seedsweep_workloads.ranking.feedback import Feedback
 from seedsweep_workloads.ranking.model import Task
-from seedsweep_workloads.ranking.models.dqn.settings import DQN
+from seedsweep_workloads.ranking.models.dqn.kind import DQN
+from seedsweep_workloads.ranking.models.towers.kinds import Collaborative, Content, Hybrid
 from seedsweep_workloads.ranking.models.towers.pairs import all_pairs
-from seedsweep_workloads.ranking.models.towers.settings import Collaborative, Content, Hybrid
 
 KINDS = [Content, Collaborative, Hybrid, DQN]
 
@@ -71,7 +71,8 @@ def test_the_loss_is_the_stated_one_with_each_ratings_item_out_of_its_profile(ki
         profile = np.setdiff1d(np.flatnonzero(rated[user]), item)
         scores = textbook_scores(model, settings, user, profile, task.texts.toarray())
         if objective == "softmax":
-            losses += [logsumexp(np.delete(scores, profile)) - scores[item]] * int(relevant)
+            if relevant:
+                losses.append(logsumexp(np.delete(scores, profile)) - scores[item])
         elif kind is DQN:
             losses.append((scores[item] - relevant) ** 2)
         else:
@@ -95,10 +96,10 @@ def test_the_fused_head_has_the_values_and_gradients_of_autograd(shape):
 def test_training_stops_after_its_patience_and_keeps_the_best_epoch():
     task = small_task()
     model = Collaborative(patience=3, validation=0.3, epochs=200).start(task)
-    checks = list(model.train())
-    best = max(checks, key=lambda check: check.validation_ndcg)
-    assert checks[-1].step == best.step + 3
-    assert [check for check in checks if check.kept][-1] == best
+    curve = list(model.train())
+    best = max(curve, key=lambda point: point.validation_ndcg)
+    assert curve[-1].step == best.step + 3
+    assert [point for point in curve if point.kept][-1] == best
 
     exact = Collaborative(patience=None, validation=0.3, epochs=best.step).start(task)
     assert len(list(exact.train())) == best.step
@@ -107,7 +108,7 @@ def test_training_stops_after_its_patience_and_keeps_the_best_epoch():
 
 def test_validation_ratings_are_not_trained_on():
     def losses(task):
-        return [check.loss for check in Hybrid(epochs=3, patience=None).start(task).train()]
+        return [point.loss for point in Hybrid(epochs=3, patience=None).start(task).train()]
 
     task = small_task()
     old = task.training

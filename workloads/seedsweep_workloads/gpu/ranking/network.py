@@ -1,4 +1,4 @@
-"""The networks of `neural/towers.py`. Every tensor's first axis is the replicas'."""
+"""The networks of `ranking/models/towers/network.py`, with a first axis for the replicas."""
 
 import math
 from collections.abc import Sequence
@@ -15,124 +15,169 @@ from seedsweep_workloads.gpu.device import device, to_device
 from seedsweep_workloads.gpu.ranking.sparse import SparseRows
 from seedsweep_workloads.ranking.models.towers.network import Profiles, TwoTowers
 
-_PAIRS_HELD = 1 << 27  # numbers of the Q-network's hidden layer, for a replica
-_TABLES = "user.embeddings", "item.embeddings"
+_ACTIVATIONS_AT_ONCE = 1 << 27  # of the Q-network's hidden layer, for one replica
+_EMBEDDINGS = "user.embeddings", "item.embeddings"
 
 
-class Histories(NamedTuple):
-    """The `Profiles` of every replica, one after another."""
+class StackedProfiles(NamedTuple):
+    """The `Profiles` of every replica, with one replica's users after another's."""
 
     texts: SparseRows
     totals: SparseRows
     counts: Tensor
-    firsts: Tensor  # [replicas, 1]: where each one's users begin
+    offsets: Tensor  # [replicas, 1]: the row at which each one's users begin
 
     @classmethod
-    def of(cls, texts: SparseRows, profiles: Sequence[Profiles], firsts: Tensor) -> Self:
+    def of(cls, texts: SparseRows, profiles: Sequence[Profiles], offsets: Tensor) -> Self:
+        """Joins the replicas' profiles, and copies them to the device."""
         totals = sparse.csr_array(sparse.vstack([each.totals for each in profiles]))
         counts = np.concatenate([each.counts for each in profiles]).astype(np.float32)
-        return cls(texts, SparseRows(totals), to_device(counts), firsts)
+        return cls(texts, SparseRows(totals), to_device(counts), offsets)
+
+
+class Withheld(NamedTuple):
+    """One item to leave out of each user's profile."""
+
+    items: Tensor  # [replicas, users]
+    mask: Tensor  # 1.0 where it is left out, and 0.0 where the item is only padding
+
+
+class Lookup(NamedTuple):
+    """Embeddings that a forward pass has read, and whose gradients the optimiser needs."""
+
+    rows: Tensor
+    vectors: Tensor
 
 
 @dataclass
-class Network:
-    shapes: dict[str, torch.Size]  # of what `dense` holds, by the processor's names
-    dense: Tensor  # [replicas, numbers]
-    table: Tensor  # [replicas, users and then items, width]: the embeddings, if there are any
-    first_item: int
-    histories: Histories | None
-    looked_up: list[tuple[Tensor, Tensor]] = field(default_factory=list)  # see `learning`
+class StackedNetwork:
+    """A `TwoTowers` or a `QNetwork` for each replica, with all their weights in two tensors."""
+
+    shapes: dict[str, torch.Size]  # of the weights in `dense`, by their names on the CPU
+    dense: Tensor  # [replicas, numbers]: every weight but the embeddings
+    embeddings: Tensor  # [replicas, users and then items, width]; empty if ids aren't used
+    first_item: int  # its row of the embeddings
+    profiles: StackedProfiles | None
+    lookups: list[Lookup] = field(default_factory=list)
 
     @classmethod
-    def like(cls, one: TwoTowers, stack: int, histories: Histories | None) -> Self:
-        """All zero."""
-        shapes = {name: p.shape for name, p in one.named_parameters() if name not in _TABLES}
-        (users, width), items = one.user.embeddings.shape, len(one.item.embeddings)
-        dense, table = (
-            torch.zeros(stack, *shape, dtype=torch.float32, device=device())
-            for shape in ([sum(map(math.prod, shapes.values()))], [users + items, width])
-        )
-        return cls(shapes, dense, table, users, histories)
+    def zeros_like(
+        cls, single: TwoTowers, stack_size: int, profiles: StackedProfiles | None
+    ) -> Self:
+        """Returns a stack of networks with this one's shapes, and every weight 0."""
+        shapes = {name: p.shape for name, p in single.named_parameters() if name not in _EMBEDDINGS}
+        numbers = sum(map(math.prod, shapes.values()))
+        users, width = single.user.embeddings.shape
+        rows = users + len(single.item.embeddings)
+        dense = torch.zeros(stack_size, numbers, dtype=torch.float32, device=device())
+        embeddings = torch.zeros(stack_size, rows, width, dtype=torch.float32, device=device())
+        return cls(shapes, dense, embeddings, users, profiles)
 
-    def put(self, place: int, one: TwoTowers) -> None:
-        weights = one.state_dict()
-        self.dense[place].copy_(torch.cat([weights[name].flatten() for name in self.shapes]))
-        self.table[place].copy_(torch.cat([weights[name] for name in _TABLES]))
+    @property
+    def stack_size(self) -> int:
+        """The number of places."""
+        return len(self.dense)
 
-    def take(self, place: int, other: Self) -> None:
-        self.dense[place], self.table[place] = other.dense[place], other.table[place]
-
-    def copy(self) -> Self:
-        return replace(self, dense=self.dense.clone(), table=self.table.clone())
-
-    def one(self, place: int) -> Self:
-        """A view of one replica."""
-        at, histories = slice(place, place + 1), self.histories
-        histories = histories and histories._replace(firsts=histories.firsts[at])
-        return replace(self, dense=self.dense[at], table=self.table[at], histories=histories)
-
-    def learning(self) -> Self:
-        """A view whose gradients are those of `dense`, and of the embeddings in `looked_up`."""
-        return replace(self, dense=self.dense.detach().requires_grad_(), looked_up=[])
+    @property
+    def is_q_network(self) -> bool:
+        """Whether scores come from the DQN's head, and not from a dot product."""
+        return "output" in self.shapes
 
     @cached_property
     def weights(self) -> dict[str, Tensor]:
-        """Each is [replicas, rows, columns]."""
+        """Views of `dense` by name, each [replicas, rows, columns]."""
         parts = self.dense.split([math.prod(shape) for shape in self.shapes.values()], dim=1)
-        return {
-            name: part.unflatten(1, (1, 1, *shape)[-2:])
-            for (name, shape), part in zip(self.shapes.items(), parts, strict=True)
-        }
+        views = {}
+        for (name, shape), part in zip(self.shapes.items(), parts, strict=True):
+            matrix_shape = (1,) * (2 - len(shape)) + tuple(shape)
+            views[name] = part.unflatten(1, matrix_shape)
+        return views
 
-    def users(self, ids: Tensor, withheld: Sequence[tuple[Tensor, Tensor]] = ()) -> Tensor:
-        """[replicas, n] → [replicas, n, width]. Withheld items come with a 1 where they count."""
+    def load(self, place: int, single: TwoTowers) -> None:
+        """Sets one replica's weights to those of a network on the CPU."""
+        weights = single.state_dict()
+        self.dense[place].copy_(torch.cat([weights[name].flatten() for name in self.shapes]))
+        self.embeddings[place].copy_(torch.cat([weights[name] for name in _EMBEDDINGS]))
+
+    def copy_from(self, other: Self, place: int) -> None:
+        """Sets one replica's weights to those that it has in another stack."""
+        self.dense[place] = other.dense[place]
+        self.embeddings[place] = other.embeddings[place]
+
+    def copy(self) -> Self:
+        """Returns a stack with its own copy of the weights."""
+        return replace(self, dense=self.dense.clone(), embeddings=self.embeddings.clone())
+
+    def replica(self, place: int) -> Self:
+        """Returns a view of one replica, as a stack of one."""
+        at = slice(place, place + 1)
+        profiles = self.profiles
+        if profiles is not None:
+            profiles = profiles._replace(offsets=profiles.offsets[at])
+        return replace(
+            self, dense=self.dense[at], embeddings=self.embeddings[at], profiles=profiles
+        )
+
+    def with_gradients(self) -> Self:
+        """Returns a view that tracks the gradients of `dense`, and of its `lookups`."""
+        return replace(self, dense=self.dense.detach().requires_grad_(), lookups=[])
+
+    def user_vectors(self, ids: Tensor, withheld: Sequence[Withheld] = ()) -> Tensor:
+        """Returns [replicas, n, width] vectors for [replicas, n] users."""
         text = None
-        if self.histories:
-            texts, totals, counts, firsts = self.histories
-            rows, count = totals.dense(firsts + ids), counts[firsts + ids]
-            for items, share in withheld:
-                texts.add(rows, items, -share)
-                count = count - share
-            text = rows @ self.weights["user.text"] / count.clamp(min=1)[..., None]
+        if profiles := self.profiles:
+            rows = profiles.offsets + ids
+            totals = profiles.totals.dense(rows)
+            counts = profiles.counts[rows]
+            for items, mask in withheld:
+                profiles.texts.add(totals, items, -mask)
+                counts = counts - mask
+            text = totals @ self.weights["user.text"] / counts.clamp(min=1)[..., None]
         vectors = self._tower("user", ids, text)
-        if self.is_q:
+        if self.is_q_network:
             return vectors @ self.weights["user_part"] + self.weights["bias"]
         return vectors
 
-    def items(self, ids: Tensor) -> Tensor:
+    def item_vectors(self, ids: Tensor) -> Tensor:
+        """Returns [replicas, n, width] vectors for [replicas, n] items."""
         text = None
-        if self.histories:
-            text = self.histories.texts.dense(ids) @ self.weights["item.text"]
+        if self.profiles:
+            text = self.profiles.texts.dense(ids) @ self.weights["item.text"]
         vectors = self._tower("item", self.first_item + ids, text)
-        return vectors @ self.weights["item_part"] if self.is_q else vectors
+        return vectors @ self.weights["item_part"] if self.is_q_network else vectors
 
-    def paired(self, users: Tensor, items: Tensor) -> Tensor:
-        """[replicas, n, width], [replicas, n or 1, m, width] → [replicas, n, m]"""
-        users, weights = users[:, :, None], self.weights
-        if self.is_q:
+    def score_pairs(self, users: Tensor, items: Tensor) -> Tensor:
+        """Scores each of n users with m items of their own.
+
+        [replicas, n, width], [replicas, n or 1, m, width] → [replicas, n, m]
+        """
+        weights = self.weights
+        users = users[:, :, None]
+        if self.is_q_network:
             hidden = (users + items).relu_()
             scores = (hidden.flatten(1, 2) @ weights["output"].mT).view(hidden.shape[:3])
         else:
             scores = (users * items).sum(dim=3)
         return weights["scale"] * scores + weights["shift"]
 
-    def crossed(self, users: Tensor, items: Tensor) -> Tensor:
-        """[replicas, n, width], [replicas, m, width] → [replicas, n, m]"""
-        if not self.is_q:
-            return torch.baddbmm(self.weights["shift"], self.weights["scale"] * users, items.mT)
-        parts = users.split(max(1, _PAIRS_HELD // items[0].numel()), dim=1)
-        return torch.cat([self.paired(part, items[:, None]) for part in parts], dim=1)
+    def score_all(self, users: Tensor, items: Tensor) -> Tensor:
+        """Scores each of n users with the same m items.
 
-    @property
-    def is_q(self) -> bool:
-        return "output" in self.shapes
+        [replicas, n, width], [replicas, m, width] → [replicas, n, m]
+        """
+        if not self.is_q_network:
+            return torch.baddbmm(self.weights["shift"], self.weights["scale"] * users, items.mT)
+        batches = users.split(max(1, _ACTIVATIONS_AT_ONCE // items[0].numel()), dim=1)
+        return torch.cat([self.score_pairs(batch, items[:, None]) for batch in batches], dim=1)
 
     def _tower(self, name: str, rows: Tensor, text: Tensor | None) -> Tensor:
+        """Computes `Tower.forward`, for these rows of the embeddings."""
         bias = self.weights[f"{name}.bias"]
-        if self.table.numel():
-            embedded = self.table.gather(1, rows[..., None].expand(-1, -1, self.table.shape[2]))
+        if self.embeddings.numel():
+            width = self.embeddings.shape[2]
+            embedded = self.embeddings.gather(1, rows[..., None].expand(-1, -1, width))
             if self.dense.requires_grad:
-                self.looked_up.append((rows, embedded.requires_grad_()))
+                self.lookups.append(Lookup(rows, embedded.requires_grad_()))
             if text is None:
                 return embedded + bias
             text = text + embedded @ self.weights[f"{name}.mix"]

@@ -1,4 +1,4 @@
-"""The optimiser of `neural/tower_training.py`, for replicas that don't all learn at every step."""
+"""The optimiser of `ranking/models/towers/training.py`, for a stack of replicas."""
 
 import math
 
@@ -7,33 +7,41 @@ from torch import Tensor
 
 from seedsweep_workloads.gpu.adam import Adam
 from seedsweep_workloads.gpu.device import device
-from seedsweep_workloads.gpu.ranking.network import Network
+from seedsweep_workloads.gpu.ranking.network import StackedNetwork
 
 
 class Optimiser:
-    def __init__(self, network: Network, learning_rate: float) -> None:
-        self._dense, self._table = (Adam(p, learning_rate) for p in (network.dense, network.table))
-        self.steps = torch.zeros(len(network.dense), dtype=torch.int64, device=device())
-        self._totals = torch.zeros(len(network.dense), dtype=torch.float64, device=device())
-        self._reported = [0] * len(network.dense)
+    """Adam, with a count of steps for each replica, since not all of them learn at every step."""
 
-    def descend(self, learning: Network, losses: Tensor, is_on: Tensor) -> None:
-        """`losses` came from `learning`. They and `is_on` have a value for each replica."""
-        embedded = [vectors for _, vectors in learning.looked_up]
-        dense, *gradients = torch.autograd.grad(losses.sum(), [learning.dense, *embedded])
-        self.steps.add_(is_on)
-        self._totals.add_(losses.detach().where(is_on, 0.0))
-        self._dense.step(dense, self.steps, is_on)
-        if embedded:
-            rows = torch.cat([rows for rows, _ in learning.looked_up], dim=1)
-            gradient = torch.cat(gradients, dim=1)
-            self._table.step_rows(rows, gradient, self.steps, is_on)
+    def __init__(self, network: StackedNetwork, learning_rate: float) -> None:
+        size = network.stack_size
+        self._dense = Adam(network.dense, learning_rate)
+        self._embeddings = Adam(network.embeddings, learning_rate)
+        self.steps = torch.zeros(size, dtype=torch.int64, device=device())
+        self._total_losses = torch.zeros(size, dtype=torch.float64, device=device())
+        self._steps_reported = [0] * size
 
-    def report(self, place: int) -> tuple[float, int]:
-        """The sum of a replica's losses since it was last asked, and their number."""
-        total, steps = self._totals[place].item(), int(self.steps[place])
+    def step(self, network: StackedNetwork, losses: Tensor, is_active: Tensor) -> None:
+        """Takes a gradient step for each active replica.
+
+        `network` is the view from `with_gradients` that computed `losses`, which is [replicas].
+        """
+        looked_up = [lookup.vectors for lookup in network.lookups]
+        dense, *sparse = torch.autograd.grad(losses.sum(), [network.dense, *looked_up])
+        self.steps.add_(is_active)
+        self._total_losses.add_(losses.detach().where(is_active, 0.0))
+        self._dense.step(dense, self.steps, is_active)
+        if looked_up:
+            rows = torch.cat([lookup.rows for lookup in network.lookups], dim=1)
+            self._embeddings.step_rows(rows, torch.cat(sparse, dim=1), self.steps, is_active)
+
+    def take_losses(self, place: int) -> tuple[float, int]:
+        """Returns the sum and the number of a replica's losses since the last call."""
+        total = self._total_losses[place].item()
         if not math.isfinite(total):
             raise FloatingPointError("the loss is not finite; try a lower learning rate")
-        self._totals[place].zero_()
-        updates, self._reported[place] = steps - self._reported[place], steps
+        self._total_losses[place].zero_()
+        steps = int(self.steps[place])
+        updates = steps - self._steps_reported[place]
+        self._steps_reported[place] = steps
         return total, updates

@@ -1,4 +1,7 @@
-"""Rows of a sparse matrix, made dense. Then a step's shapes are fixed, and its sums ordered."""
+"""Rows of a sparse matrix, made dense on the device.
+
+Dense rows give a step fixed shapes, which a CUDA graph needs, and a fixed order for its sums.
+"""
 
 import numpy as np
 import torch
@@ -13,23 +16,27 @@ TILES = {"ROWS": 32, "ENTRIES": 64}
 
 
 class SparseRows:
+    """A CSR matrix on the device. No column may be in a row twice."""
+
     def __init__(self, matrix: Sparse) -> None:
-        """No column is twice in a row."""
         self.width = matrix.shape[1]
-        parts = (matrix.indptr, np.int64), (matrix.indices, np.int32), (matrix.data, np.float32)
-        self._parts = [to_device(part.astype(kind)) for part, kind in parts]
+        self._starts = to_device(matrix.indptr.astype(np.int64))
+        self._columns = to_device(matrix.indices.astype(np.int32))
+        self._values = to_device(matrix.data.astype(np.float32))
 
     def dense(self, ids: Tensor) -> Tensor:
-        """[...] → [..., width]"""
+        """Returns the rows with these numbers: [...] → [..., width]."""
         rows = torch.zeros(*ids.shape, self.width, dtype=torch.float32, device=device())
         self.add(rows, ids, torch.ones_like(ids, dtype=torch.float32))
         return rows
 
     def add(self, rows: Tensor, ids: Tensor, factors: Tensor) -> None:
-        """rows[…] += factors[…] × the matrix's row ids[…]"""
-        count, which = ids.numel(), (ids.contiguous(), factors.contiguous())
+        """Adds to each of the dense `rows` its factor times the matrix's row with its id."""
+        count = ids.numel()
+        matrix = self._starts, self._columns, self._values
+        ids, factors = ids.contiguous(), factors.contiguous()
         grid = (triton.cdiv(count, TILES["ROWS"]),)
-        kernel[grid](*self._parts, *which, rows, count, self.width, **TILES, **FUSED)
+        kernel[grid](*matrix, ids, factors, rows, count, self.width, **TILES, **FUSED)
 
 
 @triton.jit  # type: ignore[untyped-decorator]
@@ -37,6 +44,7 @@ def kernel(  # type: ignore[no-untyped-def]
     starts, columns, values, ids, factors, rows, count, width,
     ROWS: tl.constexpr, ENTRIES: tl.constexpr,
 ) -> None:  # fmt: skip
+    """Computes `SparseRows.add` for a tile of rows, `ENTRIES` of their entries at a time."""
     row = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)[:, None]
     source = tl.load(ids + row, mask=row < count, other=0)
     factor = tl.load(factors + row, mask=row < count, other=0.0)
@@ -46,5 +54,5 @@ def kernel(  # type: ignore[no-untyped-def]
         k = first + tl.arange(0, ENTRIES)[None, :]
         is_entry = k < length
         cell = rows + row * width + tl.load(columns + start + k, mask=is_entry, other=0)
-        more = factor * tl.load(values + start + k, mask=is_entry, other=0.0)
-        tl.store(cell, tl.load(cell, mask=is_entry, other=0.0) + more, mask=is_entry)
+        addend = factor * tl.load(values + start + k, mask=is_entry, other=0.0)
+        tl.store(cell, tl.load(cell, mask=is_entry, other=0.0) + addend, mask=is_entry)

@@ -1,1 +1,5 @@
-"""The recommending DQN. Only a replica that trains one imports PyTorch."""
+"""The recommending DQN.
+
+`kind.py` is what a study names. It imports the learner in `training.py`, and so PyTorch, only
+when a replica starts.
+"""

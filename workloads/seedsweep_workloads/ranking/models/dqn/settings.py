@@ -1,41 +1,48 @@
-"""The parameters of the recommending DQN. It learns in `neural/`, which needs PyTorch."""
+"""The settings of the recommending DQN."""
 
 from pydantic import Field
 
 from seedsweep.interface import Flag, Whole
-from seedsweep_workloads.ranking.model import Cost, Model, Shape, Task
-from seedsweep_workloads.ranking.models.towers.settings import Hybrid
+from seedsweep_workloads.ranking.models.towers.settings import TowerSettings
 
 
-class DQN(Hybrid):
-    """Double DQN over hybrid towers: pretrained on the ratings, then on simulated episodes."""
+class DQNSettings(TowerSettings):
+    """The towers' settings, which govern pretraining, and those of the episodes that follow."""
 
-    episodes: Whole = Field(default=1_000, ge=0)
-    steps: Whole = Field(default=10, ge=1)
-    candidates: Whole = Field(default=100, ge=2)
-    hide: float = Field(default=0.2, gt=0, le=1)
-    epsilon: float = Field(default=0.1, ge=0, le=1)
-    gamma: float = Field(default=0.5, ge=0, le=1)
-    double: Flag = True
-    target_every: Whole = Field(default=1_000, ge=1)
-    train_every: Whole = Field(default=4, ge=1)
-    buffer_size: Whole = Field(default=10_000, ge=1, le=10**18)
-    episode_batch_size: Whole = Field(default=64, ge=1)
-    episode_learning_rate: float = Field(default=1e-4, gt=0)
-
-    def cost(self, shape: Shape) -> Cost:
-        seconds, memory = super().cost(shape)
-        candidates, steps = min(self.candidates, shape.items), self.episodes * self.steps
-        update = 3e-3 + 3e-8 * self.width * self.episode_batch_size * candidates
-        target = 4 * self.width * (shape.users + shape.items)
-        replay = min(self.buffer_size, steps) * (600 + 4 * candidates)
-        batch = 20 * self.width * self.episode_batch_size * candidates
-        return Cost(
-            2 * seconds + steps * (1e-3 + update / self.train_every),
-            memory + bool(self.episodes) * (target + replay + batch),
-        )
-
-    def start(self, task: Task) -> Model:
-        from seedsweep_workloads.ranking.models.dqn.training import QModel
-
-        return QModel(self, task)
+    episodes: Whole = Field(
+        default=1_000, ge=0, description="How many simulated episodes follow pretraining."
+    )
+    steps: Whole = Field(default=10, ge=1, description="The most items offered in one episode.")
+    candidates: Whole = Field(
+        default=100, ge=2, description="How many items an episode has to choose among."
+    )
+    hide: float = Field(
+        default=0.2,
+        gt=0,
+        le=1,
+        description="The share of a user's relevant items that an episode hides, to be found.",
+    )
+    epsilon: float = Field(
+        default=0.1, ge=0, le=1, description="The chance of offering a random item, in training."
+    )
+    gamma: float = Field(default=0.5, ge=0, le=1, description="The discount factor.")
+    double: Flag = Field(
+        default=True,
+        description="Whether the trained network, not the target one, selects the next item.",
+    )
+    target_every: Whole = Field(
+        default=1_000, ge=1, description="The steps between copies to the target network."
+    )
+    train_every: Whole = Field(default=4, ge=1, description="The steps between updates.")
+    buffer_size: Whole = Field(
+        default=10_000,
+        ge=1,
+        le=10**18,
+        description="How many of the latest steps the replay buffer keeps.",
+    )
+    episode_batch_size: Whole = Field(
+        default=64, ge=1, description="The replayed steps in one update."
+    )
+    episode_learning_rate: float = Field(
+        default=1e-4, gt=0, description="Adam's step size during the episodes."
+    )

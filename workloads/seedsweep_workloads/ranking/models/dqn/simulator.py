@@ -6,48 +6,67 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from seedsweep_workloads.numerics.arrays import Booleans, Integers
-from seedsweep_workloads.numerics.sparse import row_sizes
+from seedsweep_workloads.numerics.sparse import Sparse, row_sizes
 from seedsweep_workloads.ranking.feedback import Feedback
-from seedsweep_workloads.ranking.models.dqn.settings import DQN
+from seedsweep_workloads.ranking.models.dqn.settings import DQNSettings
 
 
 class State(NamedTuple):
-    """The user's profile is their rated items, less the candidates that are still hidden."""
+    """Where an episode stands. An action is an index into `candidates`.
+
+    The user's profile is their rated items, less the candidates that are still hidden.
+    """
 
     user: int
-    candidates: Integers
-    is_hidden: Booleans
-    is_open: Booleans  # not yet offered
+    candidates: Integers  # items
+    is_hidden: Booleans  # relevant, and not yet found
+    is_available: Booleans  # not yet offered
 
-    def after(self, choice: int) -> tuple[float, Self]:
-        """The reward for offering this candidate, and the state that follows."""
-        others = np.arange(len(self.candidates)) != choice
-        following = self._replace(is_hidden=self.is_hidden & others, is_open=self.is_open & others)
-        return float(self.is_hidden[choice]), following
+    def step(self, action: int) -> tuple[float, Self]:
+        """Returns the reward for offering this candidate, and the next state."""
+        others = np.arange(len(self.candidates)) != action
+        next_state = self._replace(
+            is_hidden=self.is_hidden & others, is_available=self.is_available & others
+        )
+        return float(self.is_hidden[action]), next_state
 
     @property
     def is_terminal(self) -> bool:
+        """Whether every hidden item has been found."""
         return not self.is_hidden.any()
 
 
 class Simulator:
-    def __init__(self, settings: DQN, feedback: Feedback) -> None:
-        self._settings, self._rated, self._liked = settings, feedback.rated, feedback.relevant
-        self._users = np.flatnonzero(row_sizes(self._liked))
+    """Starts episodes, each for a random user who has a relevant rating."""
+
+    def __init__(self, settings: DQNSettings, interactions: Feedback) -> None:
+        self._settings = settings
+        self._rated = interactions.rated
+        self._relevant = interactions.relevant
+        self._users = np.flatnonzero(row_sizes(self._relevant))
 
     def start(self, rng: np.random.Generator) -> State:
-        """The candidates are the hidden items and random unrated ones, shuffled."""
-        user, items = int(rng.choice(self._users)), self._rated.shape[1]
-        rated, liked = (
-            m.indices[m.indptr[user] : m.indptr[user + 1]] for m in (self._rated, self._liked)
+        """Returns a first state. Its candidates are the hidden items and random unrated ones."""
+        settings = self._settings
+        user = int(rng.choice(self._users))
+        rated = _items_of(self._rated, user)
+        relevant = _items_of(self._relevant, user)
+        catalogue = self._rated.shape[1]
+        size = min(settings.candidates, catalogue)
+        hidden = min(math.ceil(settings.hide * len(relevant)), settings.steps, math.ceil(size / 2))
+
+        drawn = rng.choice(catalogue, min(catalogue, size + len(rated)), replace=False)
+        unrated = drawn[~np.isin(drawn, rated)]
+        items = np.concatenate([rng.choice(relevant, hidden, replace=False), unrated])
+        # Too few items are padded with repeats, which are never available.
+        order = rng.permutation(size)
+        return State(
+            user=user,
+            candidates=np.resize(items, size)[order],
+            is_hidden=order < hidden,
+            is_available=order < len(items),
         )
-        size = min(self._settings.candidates, items)
-        hidden = min(
-            math.ceil(self._settings.hide * len(liked)), self._settings.steps, math.ceil(size / 2)
-        )
-        drawn = rng.choice(items, min(items, size + len(rated)), replace=False)
-        chosen = np.concatenate(
-            [rng.choice(liked, hidden, replace=False), drawn[~np.isin(drawn, rated)]]
-        )
-        places = rng.permutation(size)  # those past a short list's end are never open
-        return State(user, np.resize(chosen, size)[places], places < hidden, places < len(chosen))
+
+
+def _items_of(matrix: Sparse, user: int) -> Integers:
+    return np.asarray(matrix.indices[matrix.indptr[user] : matrix.indptr[user + 1]], np.int64)

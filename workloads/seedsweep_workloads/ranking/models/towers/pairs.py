@@ -9,11 +9,11 @@ from torch import Tensor
 from seedsweep_workloads.numerics.arrays import Singles
 from seedsweep_workloads.numerics.compiling import compiled
 
-_TILE = 64  # rows of b that stay in the fastest cache while every row of a meets them
+_TILE = 64  # rows of b that stay in the fastest cache while every row of a is added to them
 
 
 def all_pairs(a: Tensor, b: Tensor, w: Tensor) -> Tensor:
-    """[m, width], [n, width], [width] → [m, n]"""
+    """Returns w·relu(a[i] + b[j]) at [i, j]: [m, width], [n, width], [width] → [m, n]."""
     result: Tensor = _AllPairs.apply(a, b, w)  # type: ignore[no-untyped-call]
     return result
 
@@ -27,11 +27,12 @@ class _AllPairs(torch.autograd.Function):
         return result
 
     @staticmethod
-    def backward(ctx: Any, error: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         a, b, w = ctx.saved_tensors
-        at_a, at_b = torch.zeros_like(a), torch.zeros_like(b)
-        _backward(*map(_array, (a, b, error, at_a, at_b)))
-        return at_a * w, at_b * w, (at_a * a).sum(dim=0) + (at_b * b).sum(dim=0)
+        sums_a, sums_b = torch.zeros_like(a), torch.zeros_like(b)
+        _backward(*map(_array, (a, b, upstream, sums_a, sums_b)))
+        # Since relu(z) is z where a unit is active, the same two sums give the gradient of w.
+        return sums_a * w, sums_b * w, (sums_a * a).sum(dim=0) + (sums_b * b).sum(dim=0)
 
 
 def _array(tensor: Tensor) -> Singles:
@@ -53,13 +54,13 @@ def _forward(a: Singles, b: Singles, w: Singles, result: Singles) -> None:
 
 
 @compiled
-def _backward(a: Singles, b: Singles, error: Singles, at_a: Singles, at_b: Singles) -> None:
-    """Adds up, for each row and unit, the errors of the pairs in which that unit is active."""
+def _backward(a: Singles, b: Singles, upstream: Singles, sums_a: Singles, sums_b: Singles) -> None:
+    """Sums, for each row and unit, the upstream gradients of the pairs in which it is active."""
     zero = np.float32(0)
     for i in range(len(a)):
         for j in range(len(b)):
-            pair = error[i, j]
+            gradient = upstream[i, j]
             for h in range(a.shape[1]):
-                passed = pair if a[i, h] + b[j, h] > zero else zero
-                at_a[i, h] += passed
-                at_b[j, h] += passed
+                passed = gradient if a[i, h] + b[j, h] > zero else zero
+                sums_a[i, h] += passed
+                sums_b[j, h] += passed

@@ -1,4 +1,4 @@
-"""What one replica of a neural recommender learns from, and when it stops. Both devices use it."""
+"""What one replica of a neural recommender learns from, and when it stops."""
 
 import math
 
@@ -7,51 +7,78 @@ import torch
 
 from seedsweep_workloads.numerics.arrays import Integers
 from seedsweep_workloads.ranking.evaluation import Evaluation
-from seedsweep_workloads.ranking.model import Check, Task
+from seedsweep_workloads.ranking.model import CurvePoint, Task
 from seedsweep_workloads.ranking.models.towers.network import TwoTowers
-from seedsweep_workloads.ranking.models.towers.settings import LONG_STAGE, VALIDATION_USERS, Towers
+from seedsweep_workloads.ranking.models.towers.settings import (
+    MAX_VALIDATION_USERS,
+    UPDATES_PER_CHECK,
+    TowerSettings,
+)
 
 
 class TrainValidationSplit:
-    """The training ratings: a part that is fitted, and a part that is held out to check on."""
+    """A task's training ratings, as a part to train on and a part to validate on."""
 
-    def __init__(self, settings: Towers, task: Task) -> None:
-        self.settings, self.task = settings, task
-        self.fitted, held_out = task.training.split(settings.validation)
-        if not self.fitted.is_relevant.any():
-            self.fitted, held_out = task.training.split(0)
-        self.validation = Evaluation(self.fitted, held_out, task.k, task.seed, VALIDATION_USERS)
-        self.examples: Integers = np.flatnonzero(
-            self.fitted.is_relevant | (settings.objective == "observed")
-        )
+    def __init__(self, settings: TowerSettings, task: Task) -> None:
+        self.settings = settings
+        self.task = task
+        self.train, held_out = task.training.split(settings.validation)
+        if not self.train.is_relevant.any():  # too little data to hold any out
+            self.train, held_out = task.training.split(0)
+        self.validation = Evaluation(self.train, held_out, task.k, task.seed, MAX_VALIDATION_USERS)
 
-    def untrained(self, architecture: type[TwoTowers]) -> TwoTowers:
-        settings, (training, texts, _, seed) = self.settings, self.task
-        terms = texts.shape[1] if settings.uses_texts and texts is not None else 0
-        network = architecture(settings, training.shape, terms, seed)
-        if settings.uses_ids:  # a user whom training never meets is the average user, not noise
-            met = np.bincount(self.fitted.user[self.examples], minlength=training.shape[0])
-            network.user.embeddings.data[torch.as_tensor(met == 0)] = 0
+        # The rows of `train` that an epoch goes through.
+        self.examples: Integers
+        if settings.objective == "observed":
+            self.examples = np.arange(len(self.train.user))
+        else:
+            self.examples = np.flatnonzero(self.train.is_relevant)
+
+    def initial_network(self, architecture: type[TwoTowers]) -> TwoTowers:
+        """Returns an untrained network, with the seed's initial weights."""
+        settings, task = self.settings, self.task
+        terms = task.texts.shape[1] if settings.uses_texts and task.texts is not None else 0
+        network = architecture(settings, self.train.shape, terms, task.seed)
+        if settings.uses_ids:  # a user with no example is the average user, and not noise
+            examples = np.bincount(self.train.user[self.examples], minlength=self.train.shape[0])
+            network.user.embeddings.data[torch.as_tensor(examples == 0)] = 0
         return network
 
 
-class Stopping:
-    """Judges the stages of one phase of training. Without patience, each is the best so far."""
+class EarlyStopping:
+    """Follows the validation NDCG through one phase of training, and says when to stop.
 
-    def __init__(self, patience: int | None, unit: str, most: int) -> None:
-        self._patience, self._unit, self._most = patience, unit, most
-        self._best, self._waited, self._step = -math.inf, 0.0, 0
+    Without patience it never stops, and the latest weights always count as the best.
+    """
 
-    def check(self, step: int, total: float, updates: int, ndcg: float | None) -> Check:
-        """`total` is the sum of the losses of the stage's updates."""
+    def __init__(self, patience: int | None, unit: str, max_steps: int) -> None:
+        self._patience = patience
+        self._unit = unit
+        self._max_steps = max_steps
+        self._best = -math.inf
+        self._waited = 0.0  # checks since the best one
+        self._last_step = 0
+
+    def record(self, step: int, total_loss: float, updates: int, ndcg: float | None) -> CurvePoint:
+        """Takes a check's NDCG and the updates since the last, and returns the curve's point."""
         if self._patience and ndcg is not None:
-            spent = max(1, updates / LONG_STAGE)
-            self._waited = 0 if ndcg > self._best else self._waited + spent
-            self._best = max(self._best, ndcg)
-        loss, share = total / updates if updates else None, (step - self._step) / self._most
-        self._step = step
-        return Check(self._unit, step, loss, ndcg, not self._waited, share)
+            if ndcg > self._best:
+                self._best = ndcg
+                self._waited = 0
+            else:
+                self._waited += max(1, updates / UPDATES_PER_CHECK)
+        progress = (step - self._last_step) / self._max_steps
+        self._last_step = step
+        return CurvePoint(
+            unit=self._unit,
+            step=step,
+            loss=total_loss / updates if updates else None,
+            validation_ndcg=ndcg,
+            kept=self._waited == 0,
+            progress=progress,
+        )
 
     @property
-    def is_over(self) -> bool:
-        return self._waited >= (self._patience or math.inf)
+    def should_stop(self) -> bool:
+        """Whether the patience has run out."""
+        return self._patience is not None and self._waited >= self._patience
