@@ -1,4 +1,4 @@
-"""Reading and preparing large files, each beside PyArrow's bare parse of it on one thread.
+"""Reading and preparing large files, each beside PyArrow's plain parse of it on one thread.
 
     python benchmarks/readers.py [ratings] [table] [reviews] [--release FOLDER]
 
@@ -45,6 +45,8 @@ print(time.perf_counter() - start, peak())
 
 
 class Cost(NamedTuple):
+    """The time that reading took, and the peak memory in bytes."""
+
     seconds: float
     memory: float
 
@@ -53,6 +55,7 @@ class Cost(NamedTuple):
 
 
 def measured(reader: str, world: dict[str, Any], release: Path | None = None) -> Cost:
+    """Returns the quickest of a few reads, by "ours" or by "pyarrow" alone."""
     paths = {"PYTHONPATH": f"{release}/engine:{release}/workloads"} if release else {}
     command = [sys.executable, "-c", _MEASURED, reader, json.dumps(world)]
     outputs = (subprocess.check_output(command, env=os.environ | paths) for _ in range(_TRIES))
@@ -60,7 +63,7 @@ def measured(reader: str, world: dict[str, Any], release: Path | None = None) ->
 
 
 def ratings(rows: int, rng: np.random.Generator) -> Iterator[pl.DataFrame]:
-    """As MovieLens 32M: 160 ratings a user, in the order of users, with few films rated often."""
+    """Yields rows like MovieLens 32M's: 160 for each user in turn, with few films rated often."""
     for start in range(0, rows, _CHUNK):
         size = min(_CHUNK, rows - start)
         yield pl.DataFrame(
@@ -74,18 +77,17 @@ def ratings(rows: int, rng: np.random.Generator) -> Iterator[pl.DataFrame]:
 
 
 def table(rows: int, rng: np.random.Generator) -> Iterator[pl.DataFrame]:
-    """Six measurements, three counts, three categories and a label."""
+    """Yields rows of six measurements, three counts, three categories and a label."""
     columns: dict[str, Any] = {f"x{i}": rng.normal(0, 10**i, rows).round(4) for i in range(6)}
     columns |= {f"n{i}": rng.poisson(5 * 10**i, rows) for i in range(3)}
     for name, levels in ("city", 40), ("plan", 4), ("device", 7), ("label", 5):
-        columns[name] = np.array([f"{name} {i}" for i in range(levels)])[
-            rng.integers(levels, size=rows)
-        ]
+        names = np.array([f"{name} {i}" for i in range(levels)])
+        columns[name] = names[rng.integers(levels, size=rows)]
     yield pl.DataFrame(columns)
 
 
 def reviews(rows: int, rng: np.random.Generator) -> Iterator[pl.DataFrame]:
-    """As a category of Amazon Reviews 2023: two reviews a user, and about 450 bytes a line."""
+    """Yields rows like Amazon Reviews 2023's: two for each user, of about 450 bytes a line."""
     for start in range(0, rows, _CHUNK):
         size = min(_CHUNK, rows - start)
         numbers = {
@@ -117,9 +119,11 @@ FILES: dict[str, tuple[Callable[..., Iterator[pl.DataFrame]], int, dict[str, str
 
 
 def compare(name: str, folder: Path, release: Path | None) -> None:
+    """Generates one of the files at two sizes, and prints what reading each costs."""
     make, full, settings = FILES[name]
     path = folder / f"{name}.{'jsonl' if name == 'reviews' else 'csv'}"
-    world, costs = settings | {"path": str(path)}, []
+    world = settings | {"path": str(path)}
+    costs = []
     for rows in full // 10, full:
         with path.open("wb") as file:
             for index, frame in enumerate(make(rows, np.random.default_rng(0))):
@@ -127,9 +131,10 @@ def compare(name: str, folder: Path, release: Path | None) -> None:
                     frame.write_csv(file, include_header=not index)
                 else:
                     frame.write_ndjson(file)
-        bare, ours = measured("bare", world), measured("ours", world)
-        line = f"{name}, {rows:,} rows: {ours}, which is {ours.seconds / bare.seconds:.1f} times"
-        line += f" the bare parse's {bare.seconds:.1f} s"
+        parse = measured("pyarrow", world)
+        ours = measured("ours", world)
+        line = f"{name}, {rows:,} rows: {ours}, which is {ours.seconds / parse.seconds:.1f} times"
+        line += f" the plain parse's {parse.seconds:.1f} s"
         if release and name == "table":
             other = measured("ours", world, release)
             line += f", and {other.seconds / ours.seconds:.1f} times as fast as {release} ({other})"

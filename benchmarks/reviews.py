@@ -33,10 +33,11 @@ def write(folder: Path) -> dict[str, str]:
     times = rng.integers(1_300_000_000_000, 1_690_000_000_000, REVIEWS)
     words = _zipf(rng, _WORDS, 1_000_000, 1.0)
 
-    def text(length: int, topic: int = 0) -> str:
+    def text(length: int, topic_offset: int = 0) -> str:
+        """Returns made-up words. The 100 commonest are the same in every topic."""
         start = rng.integers(len(words) - length)
-        chosen = words[start : start + length]
-        return " ".join(f"w{word + topic * (word > 100)}" for word in chosen.tolist())
+        chosen = words[start : start + length].tolist()
+        return " ".join(f"w{word + topic_offset if word > 100 else word}" for word in chosen)
 
     def review(row: int) -> dict[str, Any]:
         return {
@@ -53,11 +54,11 @@ def write(folder: Path) -> dict[str, str]:
         }
 
     def product(number: int) -> dict[str, Any]:
-        topic = 100 * (number % _TOPICS)
+        topic_offset = 100 * (number % _TOPICS)
         return {
             "main_category": "All Beauty",
-            "title": text(20, topic),
-            "description": [text(80, topic)] if rng.random() < _DESCRIBED else [],
+            "title": text(20, topic_offset),
+            "description": [text(80, topic_offset)] if rng.random() < _DESCRIBED else [],
             "price": None,
             "categories": [],
             "details": {"Brand": text(1)},
@@ -66,17 +67,20 @@ def write(folder: Path) -> dict[str, str]:
 
     return {
         "kind": "ratings",
-        "path": _lines(folder / "reviews.jsonl.gz", map(review, rng.permutation(REVIEWS))),
-        "items": _lines(folder / "meta.jsonl.gz", map(product, range(ITEMS))),
+        "path": _write_json_lines(
+            folder / "reviews.jsonl.gz", map(review, rng.permutation(REVIEWS))
+        ),
+        "items": _write_json_lines(folder / "meta.jsonl.gz", map(product, range(ITEMS))),
     }
 
 
 def _zipf(rng: np.random.Generator, kinds: int, size: int, exponent: float) -> np.ndarray:
+    """Returns `size` numbers below `kinds`, drawn from a Zipf distribution."""
     weights = np.arange(1, kinds + 1) ** -exponent
     return rng.choice(kinds, size, p=weights / weights.sum())
 
 
-def _lines(path: Path, records: Iterable[dict[str, Any]]) -> str:
+def _write_json_lines(path: Path, records: Iterable[dict[str, Any]]) -> str:
     with gzip.open(path, "wt", compresslevel=1) as file:
         file.writelines(json.dumps(record) + "\n" for record in records)
     return str(path)

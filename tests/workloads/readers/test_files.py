@@ -30,10 +30,10 @@ from seedsweep.planning.plan import make_plan
 from seedsweep.studies.study import load_study
 from seedsweep_workloads.online.worlds.table import Table
 from seedsweep_workloads.readers import files, opening
+from seedsweep_workloads.readers.cells import as_text
 from seedsweep_workloads.readers.files import read_sheet
 from seedsweep_workloads.readers.labelled import read_labelled
 from seedsweep_workloads.readers.options import TableFile
-from seedsweep_workloads.readers.sheet import as_text
 
 
 def delimited(path, frame, **options):
@@ -163,8 +163,8 @@ def test_random_tables_with_awkward_text_read_back_equal(name, monkeypatch):
                 c + "." if unquotable and c.endswith('"') else c for c in cells
             ]
         WRITERS[name](name, frame)
-        sheet = read_sheet(TableFile(path=name), ["id"])
-        found = [as_text(sheet.cells[column]).to_pylist() for column in range(len(sheet.names))]
+        table = read_sheet(TableFile(path=name), ["id"])
+        found = [as_text(table.cells[column]).to_pylist() for column in range(len(table.names))]
         assert list(zip(*found, strict=True)) == list(frame.itertuples(False, None)), seed
 
 
@@ -174,8 +174,8 @@ def test_random_sparse_numbers_read_back_equal_from_libsvm():
         numbers = rng.normal(size=(30, 6)).round(5) * (rng.random((30, 6)) < 0.4)
         labels = rng.choice([-1, 1], 30)
         dump_svmlight_file(numbers, labels, "t", zero_based=False, comment="no suffix")
-        sheet = read_sheet(TableFile(path="t"), [])
-        assert np.array_equal([*sheet.cells.values()], [labels, *numbers.T])
+        table = read_sheet(TableFile(path="t"), [])
+        assert np.array_equal([*table.cells.values()], [labels, *numbers.T])
 
 
 @pytest.mark.parametrize("titles", [['"Night songs', "Third", 'Fourth 12"'], ['"Big Joe" Smith']])
@@ -202,17 +202,25 @@ def test_a_json_key_may_come_late_and_change_its_type(monkeypatch):
     records = [{"id": 1}] * 400 + [{"id": 2**64 - 1, "day": "2024-01-02"}, {"id": "x", "day": 3.5}]
     Path("t.jsonl").write_text("\n".join(map(json.dumps, records)))
     for wanted in None, ["id", "Day"]:
-        sheet = read_sheet(TableFile(path="t.jsonl"), [], wanted)
-        assert sheet.cells[0].to_pylist()[-3:] == ["1", str(2**64 - 1), "x"]
-        assert sheet.cells[1].to_pylist() == [""] * 400 + ["2024-01-02", "3.5"]
+        table = read_sheet(TableFile(path="t.jsonl"), [], wanted)
+        assert table.cells[0].to_pylist()[-3:] == ["1", str(2**64 - 1), "x"]
+        assert table.cells[1].to_pylist() == [""] * 400 + ["2024-01-02", "3.5"]
 
 
 def test_arff_has_nominal_numbers_and_missing_values():
     Path("t.arff").write_text(
         "@relation t\n@attribute a {1,2}\n@attribute b real\n@data\n1,?\n2,3\n"
     )
-    sheet = read_sheet(TableFile(path="t.arff"), [])
-    assert (sheet.contents.categorical, sheet.is_missing(1).tolist()) == ({0}, [True, False])
+    table = read_sheet(TableFile(path="t.arff"), [])
+    assert (table.contents.categorical, table.is_missing(1).tolist()) == ({0}, [True, False])
+
+
+def test_missing_cells_are_the_same_before_and_after_a_column_is_encoded():
+    Path("t.csv").write_text("id,note\n1,N/A\n2,nan bread\n3,\n4,None\n")
+    table = read_sheet(TableFile(path="t.csv"), [])
+    assert table.is_missing(1).tolist() == [True, False, True, False]
+    table.text(1)
+    assert table.is_missing(1).tolist() == [True, False, True, False]
 
 
 def test_one_of_several_tables_must_be_named():

@@ -303,6 +303,19 @@ def test_bad_metadata_is_blamed_on_its_own_file(content, name, message):
     assert error.value.keys == ("items",)
 
 
+def test_errors_about_the_sheet_of_items_name_its_own_key():
+    with pd.ExcelWriter("m.xlsx") as book:
+        for name in "old", "new":
+            films = pd.DataFrame({"movieId": ["a"], "title": [name]})
+            films.to_excel(book, sheet_name=name, index=False)
+    with pytest.raises(UserError, match="Name one with 'item_sheet:'"):
+        load(CLEAN, items="m.xlsx")
+    with pytest.raises(UserError, match="unknown sheet 'newer'") as error:
+        load(CLEAN, items="m.xlsx", item_sheet="newer")
+    assert error.value.keys == ("item_sheet",)
+    assert load(CLEAN, items="m.xlsx", item_sheet="new").ratings.texts[0].as_py() == "new"
+
+
 HEADLESS = CLEAN.partition("\n")[2]
 
 

@@ -6,132 +6,139 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from seedsweep.interface import UserError, count
-from seedsweep_workloads.numerics.arrays import Floats, Integers
+from seedsweep_workloads.numerics.arrays import Booleans, Floats, Integers
 from seedsweep_workloads.numerics.scaling import outlier_limits
 from seedsweep_workloads.numerics.variables import Values
+from seedsweep_workloads.readers.categories import MAX_LEVELS
+from seedsweep_workloads.readers.cells import PLACEHOLDERS
+from seedsweep_workloads.readers.column_names import name_key
+from seedsweep_workloads.readers.event_times import TIME_NAMES, read_event_times
 from seedsweep_workloads.readers.ids import refuse_rounded
-from seedsweep_workloads.readers.labelled import (
-    MAX_LEVELS,
-    Labelled,
-    find_columns,
-    read_labelled,
-)
-from seedsweep_workloads.readers.moments import TIME_NAMES, read_moments
+from seedsweep_workloads.readers.labelled import Labelled, read_labelled
 from seedsweep_workloads.readers.numbers import read_numbers
 from seedsweep_workloads.readers.options import LogFile
-from seedsweep_workloads.readers.sheet import PLACEHOLDERS, Sheet, bare
+from seedsweep_workloads.readers.raw_table import RawTable
+from seedsweep_workloads.readers.roles import assign_role
 
 _PEOPLE = "user customer visitor client member account person patient subscriber player student"
-_USER_NAMES = [
-    *(f"{who}_id" for who in _PEOPLE.split()),
-    "uid",
-    "username",
-    "user_name",
-    "reviewerID",
-]
-_VAGUE_NAMES = ["user", "customer", "visitor"]  # with few values, such a column is a kind of user
-_FEW_KINDS = 20
+_ID_NAMES = [f"{who}_id" for who in _PEOPLE.split()]
+_USER_NAMES = [*_ID_NAMES, "uid", "username", "user_name", "reviewerID"]
 _LIKE_A_USER = re.compile(f"({'|'.join(_PEOPLE.split())}|device|cookie).*id")
+# A column with one of these names and few values holds types of user, and not ids.
+_VAGUE_NAMES = ["user", "customer", "visitor"]
+_FEW_VALUES = 20
 
 
 class Log(NamedTuple):
+    """A log's events, with all that is needed to check that they can be replayed fairly."""
+
     data: Labelled
     users: Integers | None  # each event's; an event with no id has one of its own
-    is_anonymous: NDArray[np.bool_]
+    is_anonymous: Booleans
     times: dict[str, Floats]  # by the names of the dropped columns that hold them
     is_dated: bool  # one of those is surely the time of the event, and not of signing up, say
     dropped: dict[str, Values]  # those of the dropped columns that can be grouped
 
 
-def read_log(world: LogFile, has_reward_range: bool) -> Log:
-    apart = {"reward": world.reward}
-    if world.propensity is not None:
-        apart["propensity"] = world.propensity
+def read_log(options: LogFile, has_reward_range: bool) -> Log:
+    """Reads a log. Without a stated range of rewards, one such as 9999 may be refused."""
+    outcomes = {"reward": options.reward}
+    if options.propensity is not None:
+        outcomes["propensity"] = options.propensity
     user = None
 
-    def reserve(sheet: Sheet) -> dict[int, str]:
+    def reserve_user(table: RawTable) -> dict[int, str]:
+        """Finds the users' column, and keeps it out of the context unless it is categorical."""
         nonlocal user
-        user = _user_column(sheet, world, {"action": world.action, **apart})
-        if user is None or user in find_columns(sheet, world.categorical, "categorical"):
+        user = _user_column(table, options, {"action": options.action, **outcomes})
+        if user is None or user in table.find_all(options.categorical, "categorical"):
             return {}
-        return {user: f"user, {count(len(sheet.text(user).values), 'id')}"}
+        return {user: f"user, {count(len(table.text(user).values), 'id')}"}
 
-    data = read_labelled(world, "action", world.action, apart, reserve=reserve)
-    sheet = data.sheet
+    data = read_labelled(options, "action", options.action, outcomes, reserve=reserve_user)
+    table = data.table
     if not has_reward_range:
-        _refuse_a_code_for_missing(sheet, sheet.find(world.reward), data.apart["reward"])
+        _refuse_a_code_for_missing(table, table.find(options.reward), data.apart["reward"])
 
-    dropped = find_columns(sheet, world.drop, "drop") - {user}
-    groupable = {
-        sheet.name(column): _groupable(sheet, column, world.decimal) for column in sorted(dropped)
-    }
-    times = read_moments(sheet, sorted(dropped), world.decimal)
-    if user is not None and not world.rounded_ids:
-        refuse_rounded(sheet, user)
-    is_anonymous = (
-        np.ones(sheet.rows, bool) if user is None else sheet.is_missing(user, PLACEHOLDERS)
-    )
+    dropped = sorted(table.find_all(options.drop, "drop") - {user})
+    groupable = {table.name(c): _groupable(table, c, options.decimal) for c in dropped}
+    times = read_event_times(table, dropped, options.decimal)
+    if user is None:
+        users, is_anonymous = None, np.ones(table.rows, bool)
+    else:
+        users, is_anonymous = _read_users(table, user, options.rounded_ids)
     return Log(
-        data,
-        None if user is None else _users(sheet.text(user).codes, is_anonymous),
-        is_anonymous,
-        {sheet.name(column): values for column, values in times.items()},
-        not times.keys().isdisjoint(sheet.named(TIME_NAMES)),
-        {name: values for name, values in groupable.items() if values},
+        data=data,
+        users=users,
+        is_anonymous=is_anonymous,
+        times={table.name(column): values for column, values in times.items()},
+        is_dated=any(column in times for column in table.named(TIME_NAMES)),
+        dropped={name: values for name, values in groupable.items() if values},
     )
 
 
-def _user_column(sheet: Sheet, world: LogFile, others: dict[str, str | int]) -> int | None:
-    """One with a usual name counts even if it is dropped, since its events are no less alike."""
-    if world.user is False:
+def _user_column(table: RawTable, options: LogFile, others: dict[str, str | int]) -> int | None:
+    """Returns the column that the study states, or else one whose name suggests users' ids.
+
+    It may be a dropped one, since dropping it doesn't make a user's events independent.
+    """
+    if options.user is False:
         return None
-    roles = {sheet.find(name, key): key for key, name in others.items()}
-    if world.user is not None:
-        if (column := sheet.find(world.user, "user")) in roles:
-            raise UserError(
-                f"{sheet.name(column)} can't be both the {roles[column]} and the user.", "user"
-            )
+    roles = {table.find(name, role): role for role, name in others.items()}
+    if options.user is not None:
+        column = table.find(options.user, "user")
+        assign_role(roles, table, column, "user")
         return column
-    for column in sheet.named(_USER_NAMES + _VAGUE_NAMES):
-        fewest = _FEW_KINDS if bare(sheet.names[column]) in _VAGUE_NAMES else 1
-        if column not in roles and len(sheet.text(column).values) > fewest:
+    for column in table.named(_USER_NAMES + _VAGUE_NAMES):
+        too_few = _FEW_VALUES if name_key(table.names[column]) in _VAGUE_NAMES else 1
+        if column not in roles and len(table.text(column).values) > too_few:
             return column
-    for column in sorted(find_columns(sheet, world.drop, "drop") - roles.keys()):
-        is_named = _LIKE_A_USER.fullmatch(bare(sheet.names[column]))
-        if is_named and len(sheet.text(column).values) > _FEW_KINDS:
+    for column in sorted(table.find_all(options.drop, "drop") - roles.keys()):
+        is_like_a_user = _LIKE_A_USER.fullmatch(name_key(table.names[column]))
+        if is_like_a_user and len(table.text(column).values) > _FEW_VALUES:
             return column
     return None
 
 
-def _users(ids: NDArray[np.int32], is_anonymous: NDArray[np.bool_]) -> Integers:
-    """Numbered as they first appear, so that the ids' spelling changes no result."""
-    codes = np.where(is_anonymous, -1 - np.arange(len(ids)), ids)
-    return pd.factorize(codes)[0].astype(np.int64)
+def _read_users(table: RawTable, column: int, may_be_rounded: bool) -> tuple[Integers, Booleans]:
+    """Returns each event's user, and which events have no id.
+
+    Users are numbered as they first appear, so that the spelling of the ids changes no result.
+    """
+    if not may_be_rounded:
+        refuse_rounded(table, column)
+    ids = table.text(column).codes
+    is_anonymous = table.is_missing(column, PLACEHOLDERS)
+    own_ids = -1 - np.arange(len(ids))
+    users, _ = pd.factorize(np.where(is_anonymous, own_ids, ids))
+    return users.astype(np.int64), is_anonymous
 
 
-def _groupable(sheet: Sheet, column: int, decimal: str | None) -> Values | None:
+def _groupable(table: RawTable, column: int, decimal: str | None) -> Values | None:
+    """Returns the column as numbers or as levels, or None if it is text of too many values."""
     with suppress(UserError):
-        if numbers := read_numbers(sheet, [column], decimal):
+        if numbers := read_numbers(table, [column], decimal):
             return Values(numbers[column].values)
-    texts, codes = sheet.text(column)
-    if (
-        np.isfinite(values := pd.to_numeric(texts, errors="coerce").to_numpy(np.float64)).mean()
-        > 0.5
-    ):
-        return Values(values[codes])  # numbers with some text among them
-    return Values(codes.astype(np.int64), list(texts)) if len(texts) <= MAX_LEVELS else None
+    texts, codes = table.text(column)
+    values = pd.to_numeric(texts, errors="coerce").to_numpy(np.float64)
+    if np.isfinite(values).mean() > 0.5:  # numbers, with some text among them
+        return Values(values[codes])
+    if len(texts) > MAX_LEVELS:
+        return None
+    return Values(codes.astype(np.int64), list(texts))
 
 
-def _refuse_a_code_for_missing(sheet: Sheet, column: int, rewards: Floats) -> None:
-    """A far reward may be real. One that is all nines is likelier to stand for an unknown one."""
-    if not (limits := outlier_limits(*np.unique(rewards, return_counts=True))):
+def _refuse_a_code_for_missing(table: RawTable, column: int, rewards: Floats) -> None:
+    """Raises if an outlier among the rewards is all nines, which often stands for unknown."""
+    distinct, counts = np.unique(rewards, return_counts=True)
+    limits = outlier_limits(distinct, counts)
+    if not limits:
         return
-    for value in np.unique(rewards[rewards.clip(*limits) != rewards]):
+    for value in distinct[distinct.clip(*limits) != distinct]:
         if re.fullmatch(r"-?9{3,}", f"{value:.15g}"):
-            sheet.refuse(
+            table.refuse(
                 column,
                 rewards == value,
                 f"the reward, {value:.15g}, is far from all others, and looks like a code for a "

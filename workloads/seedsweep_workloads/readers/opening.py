@@ -18,8 +18,13 @@ MAX_BYTES = 32_000_000_000  # unpacked
 MAX_WHOLE_BYTES = 2_000_000_000  # of a format that is unpacked in memory
 MAX_LINES = 150_000_000
 MAX_LINE = 64_000_000  # characters
-BLOCK = 4_000_000
+BLOCK = 4_000_000  # characters or bytes that are read at a time
+WORKBOOK_SUFFIXES = ".xlsx", ".xlsm"
 
+TextBlock = tuple[int, str]
+"""Some whole lines of text, after the number of the first of them."""
+
+# The members of a zip that can't be its table.
 _NO_TABLE = re.compile(
     r"/$|(^|/)(\.|__MACOSX|readme|licen[cs]e\b|index$)|[.-]names(\.txt)?$|\.(md|pdf)$", re.I
 )
@@ -43,79 +48,99 @@ _REFUSED = {
 }
 
 
-class Source:
-    """The bytes of a file's one table."""
+class OpenFile:
+    """The bytes of a table, out of any zip or gzip that holds it. `stack` closes the file."""
 
     def __init__(self, path: Path | Frame, stack: ExitStack) -> None:
-        self.name, self.inner_name = path.name, path.name.lower()
-        self._size = len(path.parquet) if isinstance(path, Frame) else path.stat().st_size
-        raw = pa.BufferReader(path.parquet) if isinstance(path, Frame) else path.open("rb")
-        self._raw = self.stream = stack.enter_context(raw)
+        self.name = path.name  # for messages
+        self.inner_name = path.name.lower()  # of the table itself, to tell its format by
         self._stack = stack
-        self._refuse_other_formats()
-        if self.head.startswith(b"PK\3\4") and not self.inner_name.endswith((".xlsx", ".xlsm")):
-            archive = zipfile.ZipFile(self.stream)
-            names = [name for name in archive.namelist() if not _NO_TABLE.search(name)]
-            if len(names) != 1:
-                held = f"{self.name} holds {len(names)} files that could be the table"
-                raise UserError(f"{held}: {listing(names)}. Unpack it, and name one.", "path")
-            self.stream, self.inner_name = archive.open(names[0]), Path(names[0]).name.lower()
-            self._refuse_other_formats()
+        if isinstance(path, Frame):
+            self._size = len(path.parquet)
+            self._raw = stack.enter_context(pa.BufferReader(path.parquet))
+        else:
+            self._size = path.stat().st_size
+            self._raw = stack.enter_context(path.open("rb"))
+        self._stream = self._raw
+        self.head = self._checked_head()
+        if self.head.startswith(b"PK\3\4") and not self.inner_name.endswith(WORKBOOK_SUFFIXES):
+            self._unzip()
+            self.head = self._checked_head()
         if self.inner_name.endswith(".gz") or self.head.startswith(b"\x1f\x8b"):
-            self.stream = gzip.GzipFile(fileobj=self.stream)
+            self._stream = gzip.GzipFile(fileobj=self._stream)
             self.inner_name = self.inner_name.removesuffix(".gz")
-            self._refuse_other_formats()
+            self.head = self._checked_head()
 
     @property
     def share_read(self) -> float:
+        """The share of the file, as it is stored, that has been read so far."""
         return float(self._raw.tell() / max(1, self._size))
 
     def require_within(self, amount: int, limit: int, unit: str, share: float = 1) -> None:
-        """`amount` was found in that `share` of the file, so a vast one needn't be read on."""
-        if amount > limit or (amount > limit / 100 and amount / share > 1.1 * limit):
+        """Raises if the file has more than `limit` of something, or clearly will have.
+
+        `amount` was found in that `share` of the file, so a vast one needn't be read to its end.
+        """
+        will_exceed = amount > limit / 100 and amount / share > 1.1 * limit
+        if amount > limit or will_exceed:
             problem = f"{self.name} is over the limit of {limit:,} {unit}."
             raise UserError(f"{problem} Use a sample of its rows.", "path")
 
-    def whole(self) -> Any:
-        """For a format that isn't read from start to end."""
-        if self.stream is self._raw:
-            return self.stream
+    def seekable(self) -> Any:
+        """Returns a stream in which seeking is quick. A packed file is unpacked into memory."""
+        if self._stream is self._raw:
+            return self._stream
         data = io.BytesIO()
-        while data.write(self.stream.read(BLOCK)):
+        while data.write(self._stream.read(BLOCK)):
             self.require_within(data.tell(), MAX_WHOLE_BYTES, "bytes unpacked", self.share_read)
         data.seek(0)
         return data
 
-    def blocks(self, encoding: str) -> Iterator[tuple[int, str]]:
-        """The text in runs of whole lines, each with the number of its first."""
+    def blocks(self, encoding: str) -> Iterator[TextBlock]:
+        """Yields the file's text, in blocks of whole lines."""
         self.require_within(self._size, MAX_BYTES, "bytes")
-        text, line = self._stack.enter_context(io.TextIOWrapper(self.stream, encoding)), 1
+        text = self._stack.enter_context(io.TextIOWrapper(self._stream, encoding))
+        line = 1
         while block := text.read(BLOCK):
-            block += (rest := text.readline(MAX_LINE + 1))
-            self.require_within(len(rest), MAX_LINE, "characters in a line")
-            self.require_within(self.stream.tell(), MAX_BYTES, "bytes unpacked", self.share_read)
+            rest_of_line = text.readline(MAX_LINE + 1)
+            block += rest_of_line
+            self.require_within(len(rest_of_line), MAX_LINE, "characters in a line")
+            self.require_within(self._stream.tell(), MAX_BYTES, "bytes unpacked", self.share_read)
             if block.count("\0", 0, 100) > 10:  # as UTF-16 and binary files have
                 raise UnicodeError
-            block = block.removesuffix("\x1a")  # DOS's mark for the end
+            block = block.removesuffix("\x1a")  # DOS's mark for the end of a file
             yield line, block if block.endswith("\n") else block + "\n"
             line += block.count("\n")
             self.require_within(line, MAX_LINES, "lines", self.share_read)
 
-    def _refuse_other_formats(self) -> None:
-        self.head: bytes = self.stream.read(512)
-        self.stream.seek(0)
-        signs = self.head, Path(self.inner_name).suffix.encode(errors="replace")
+    def _unzip(self) -> None:
+        """Opens the one member of a zip that could be a table."""
+        archive = zipfile.ZipFile(self._stream)
+        names = [name for name in archive.namelist() if not _NO_TABLE.search(name)]
+        if len(names) != 1:
+            problem = f"{self.name} holds {len(names)} files that could be the table"
+            raise UserError(f"{problem}: {listing(names)}. Unpack it, and name one.", "path")
+        self._stream = archive.open(names[0])
+        self.inner_name = Path(names[0]).name.lower()
+
+    def _checked_head(self) -> bytes:
+        """Returns the stream's first bytes. Raises if they or its name show a refused format."""
+        head: bytes = self._stream.read(512)
+        self._stream.seek(0)
+        suffix = Path(self.inner_name).suffix.encode(errors="replace")
         for name, pattern in _REFUSED.items():
-            if any(re.match(pattern, sign) for sign in signs):
+            if re.match(pattern, head) or re.match(pattern, suffix):
                 problem = f"{self.name} is {name}, which can't be read."
                 raise UserError(f"{problem} Save the table as CSV, JSON lines or Parquet.", "path")
+        return head
 
 
 @contextmanager
-def opened(path: Path | Frame, encoding: str | None) -> Iterator[Source]:
+def opened(path: Path | Frame, encoding: str | None) -> Iterator[OpenFile]:
+    """Opens a table, and turns any failure to read it into a UserError."""
     try:
         with ExitStack() as stack:
-            yield Source(path, stack)
+            yield OpenFile(path, stack)
     except UnicodeError:
         raise UserError(
             f"{path.name} is not {encoding or 'utf-8'} text. Save it as UTF-8, or name its "

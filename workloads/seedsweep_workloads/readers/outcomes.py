@@ -1,33 +1,42 @@
 """A log's reward or propensity: a number in every row, never filled in."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from seedsweep_workloads.numerics.arrays import Floats
-from seedsweep_workloads.readers.numbers import Numbers, has_no_number, read_numbers
+from seedsweep_workloads.readers.cells import PLACEHOLDERS
+from seedsweep_workloads.readers.numbers import Numbers, read_numbers
 from seedsweep_workloads.readers.options import DataFile
-from seedsweep_workloads.readers.sheet import Sheet
+from seedsweep_workloads.readers.raw_table import RawTable
 
 _WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
 def read_outcome(
-    sheet: Sheet, column: int, role: str, table: DataFile, others: dict[int, Numbers]
+    table: RawTable, column: int, role: str, options: DataFile, others: Mapping[int, Numbers]
 ) -> Floats:
-    """NaN in the rows to leave out. `others` may show which decimal mark the file uses."""
-    marks = {numbers.mark for numbers in others.values()} - {""}
-    decimal = table.decimal or (marks.pop() if len(marks) == 1 else None)
-    if found := read_numbers(sheet, [column], decimal):
+    """Returns the column's numbers, with NaN in the rows to leave out.
+
+    `others` are the table's other columns of numbers, which may show its decimal mark.
+    """
+    decimal: str | None = options.decimal
+    marks = {numbers.decimal_mark for numbers in others.values()} - {""}
+    if not decimal and len(marks) == 1:
+        (decimal,) = marks
+    if found := read_numbers(table, [column], decimal):
         values = found[column].values
     else:
-        text = sheet.text(column)
+        text = table.text(column)
         values = np.asarray(text.values.str.lower().map(_WORDS), np.float64)[text.codes]
-    gaps, cell = has_no_number(sheet, column), f"the {role}, {{cell}},"
-    sheet.refuse(column, np.isnan(values) & ~gaps, f"{cell} is not a number.")
-    if table.missing != "drop":
+
+    subject = f"the {role}, {{cell}},"
+    gaps = table.is_missing(column, PLACEHOLDERS)
+    table.refuse(column, np.isnan(values) & ~gaps, f"{subject} is not a number.")
+    if options.missing != "drop":
         advice = "Add 'missing: drop' to leave out every row with a missing number."
-        sheet.refuse(column, gaps, f"{cell} is missing. {advice}")
+        table.refuse(column, gaps, f"{subject} is missing. {advice}")
     if role == "propensity":
-        sheet.refuse(
-            column, (values <= 0) | (values > 1), f"{cell} should be above 0, and at most 1."
-        )
+        is_impossible = (values <= 0) | (values > 1)
+        table.refuse(column, is_impossible, f"{subject} should be above 0, and at most 1.")
     return values

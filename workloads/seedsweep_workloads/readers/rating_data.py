@@ -12,7 +12,10 @@ from seedsweep_workloads.numerics.arrays import Floats, Integers
 
 @dataclass(frozen=True)
 class Ratings:
-    """Each pair of user and item once, sorted, so that the order of a file changes nothing."""
+    """Ratings as parallel arrays, with each pair of user and item once.
+
+    They are sorted by user and item, so that the order of a file changes nothing.
+    """
 
     user_ids: pa.Array
     item_ids: pa.Array
@@ -28,32 +31,33 @@ class Ratings:
             f"of {count(len(self.item_ids), 'item')}"
         )
 
-    def core(self, least: int) -> Self:
-        """The largest part in which every user and every item has `least` ratings or more."""
-        counts = np.bincount(self.user), np.bincount(self.item)
-        sizes = [len(self.user_ids), len(self.item_ids)]
-        if sizes == [int(np.sum(each >= least)) for each in counts]:
+    def core(self, k: int) -> Self:
+        """Returns the k-core: the largest part in which every user and item has k ratings."""
+        user_counts = np.bincount(self.user, minlength=len(self.user_ids))
+        item_counts = np.bincount(self.item, minlength=len(self.item_ids))
+        if (user_counts >= k).all() and (item_counts >= k).all():
             return self
         rows = np.arange(len(self.user))
         while True:
             user, item = self.user[rows], self.item[rows]
-            stays = (np.bincount(user)[user] >= least) & (np.bincount(item)[item] >= least)
+            stays = (np.bincount(user)[user] >= k) & (np.bincount(item)[item] >= k)
             if stays.all():
                 break
             rows = rows[stays]
-        (users, user), (items, item) = _renumbered(user), _renumbered(item)
+        kept_users, user = _renumbered(user)
+        kept_items, item = _renumbered(item)
         return type(self)(
-            self.user_ids.take(users),
-            self.item_ids.take(items),
-            user,
-            item,
-            None if self.value is None else self.value[rows],
-            None if self.time is None else self.time[rows],
-            None if self.texts is None else self.texts.take(items),
+            user_ids=self.user_ids.take(kept_users),
+            item_ids=self.item_ids.take(kept_items),
+            user=user,
+            item=item,
+            value=None if self.value is None else self.value[rows],
+            time=None if self.time is None else self.time[rows],
+            texts=None if self.texts is None else self.texts.take(kept_items),
         )
 
 
 def _renumbered(codes: Integers) -> tuple[Integers, Integers]:
-    """As `np.unique` with the inverse, but with no sort."""
+    """Returns what `np.unique(codes, return_inverse=True)` does, without its sort."""
     is_used = np.bincount(codes) > 0
     return np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[codes]

@@ -1,9 +1,10 @@
-"""Finding the columns of a file of ratings or items by their roles."""
+"""Finding columns by their roles. A role, such as `user`, is the study's key for a column."""
 
 from collections.abc import Mapping, Sequence
 
 from seedsweep.interface import UserError, listing
-from seedsweep_workloads.readers.sheet import Sheet, visible
+from seedsweep_workloads.readers.cells import printable
+from seedsweep_workloads.readers.raw_table import RawTable
 
 USUAL_NAMES: Mapping[str, Sequence[str]] = {
     "user": ("user_id", "user", "reviewerID", "customer_id"),
@@ -16,15 +17,27 @@ USUAL_NAMES: Mapping[str, Sequence[str]] = {
 
 
 def find_column(
-    sheet: Sheet, stated: str | int | None, usual: Sequence[str], key: str
+    table: RawTable, stated: str | int | None, usual_names: Sequence[str], role: str
 ) -> int | None:
-    """The column that the study states under `key`, or else the first with a usual name."""
-    if stated is None:
-        stated = next((sheet.names[column] for column in sheet.named(usual)), None)
-    return None if stated is None else sheet.find(stated, key)
+    """Returns the column that the study states, or else the first with a usual name, if any."""
+    if stated is not None:
+        return table.find(stated, role)
+    usual = table.named(usual_names)
+    # `find` refuses a name that two columns have.
+    return table.find(table.names[usual[0]], role) if usual else None
 
 
-def lacking(sheet: Sheet, what: str, key: str, otherwise: str = "") -> UserError:
-    has = f"It has {listing(map(visible, filter(None, sheet.names)))}. " if any(sheet.names) else ""
-    question = f"which column of {sheet.file} is {what}?"
-    return UserError(f"{question} {has}Name it with '{key}:'{otherwise}.", "path")
+def assign_role(roles: dict[int, str], table: RawTable, column: int, role: str) -> None:
+    """Records the column's role in `roles`, or raises if it has one already."""
+    if column in roles:
+        problem = f"{table.name(column)} can't be both the {roles[column]} and the {role}."
+        raise UserError(problem, role)
+    roles[column] = role
+
+
+def which_column_error(table: RawTable, what: str, role: str, otherwise: str = "") -> UserError:
+    """Returns the error that asks for a column. `otherwise` ends its last sentence."""
+    message = f"which column of {table.file} is {what}?"
+    if names := [printable(name) for name in table.names if name]:
+        message += f" It has {listing(names)}."
+    return UserError(f"{message} Name it with '{role}:'{otherwise}.", "path")

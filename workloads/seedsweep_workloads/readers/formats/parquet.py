@@ -5,34 +5,50 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from seedsweep_workloads.readers.opening import Source
-from seedsweep_workloads.readers.sheet import Contents, Part, Wanted, chosen
+from seedsweep_workloads.readers.column_names import Wanted, wanted_columns
+from seedsweep_workloads.readers.formats.contents import Contents, RowBatch
+from seedsweep_workloads.readers.opening import OpenFile
+
+_CELLS_AT_ONCE = 250_000
 
 
-def read_parquet(source: Source, wanted: Wanted | None) -> Contents:
-    """An index that pandas saved comes first if it has a name, and is otherwise left out."""
-    file = pq.ParquetFile(source.whole(), pre_buffer=False)
-    schema, size = file.schema_arrow, file.metadata.num_rows
+def read_parquet(file: OpenFile, wanted: Wanted | None) -> Contents:
+    """Reads Parquet. An index that pandas saved comes first if it has a name, or is left out."""
+    parquet = pq.ParquetFile(file.seekable(), pre_buffer=False)
+    schema = parquet.schema_arrow
     index = (schema.pandas_metadata or {}).get("index_columns", [])
-    kept = [i for i, name in enumerate(schema.names) if not name.startswith("__index_level_")]
-    kept.sort(key=lambda i: schema.names[i] not in index)
-    counters = [each for each in index if isinstance(each, dict) and each["name"]]
+    # pandas saves a RangeIndex as its start and step, and any other index as a field.
+    ranges = [each for each in index if isinstance(each, dict) and each["name"]]
+    fields = [i for i, name in enumerate(schema.names) if not name.startswith("__index_level_")]
+    fields.sort(key=lambda field: schema.names[field] not in index)
 
-    names = [*(str(each["name"]) for each in counters), *(schema.names[i].strip() for i in kept)]
-    stored = dict(enumerate(kept, len(counters)))
-    read = {column: stored[column] for column in chosen(names, wanted) if column in stored}
-    has_twins = len(set(schema.names)) < len(schema.names)
+    names = [str(each["name"]) for each in ranges]
+    names += [schema.names[field].strip() for field in fields]
+    field_of = dict(enumerate(fields, len(ranges)))  # by column
+    to_read = {c: field_of[c] for c in wanted_columns(names, wanted) if c in field_of}
+    # PyArrow selects fields by name, so if two share one, all are read.
+    has_unique_names = len(set(schema.names)) == len(schema.names)
 
-    def parts() -> Iterator[Part]:
-        row, asked = 0, None if has_twins else [schema.names[i] for i in read.values() or kept[:1]]
-        for batch in file.iter_batches(1 + 250_000 // max(1, len(read)), columns=asked):
-            rows, row = range(row, row + len(batch)), row + len(batch)
-            part = {
-                column: batch[i if has_twins else schema.names[i]] for column, i in read.items()
+    def batches() -> Iterator[RowBatch]:
+        selected = None
+        if has_unique_names:  # with none wanted, any one will do to count the rows by
+            selected = [schema.names[field] for field in to_read.values() or fields[:1]]
+        first_row = 0
+        size = 1 + _CELLS_AT_ONCE // max(1, len(to_read))
+        for batch in parquet.iter_batches(size, columns=selected):
+            rows = range(first_row, first_row + len(batch))
+            first_row = rows.stop
+            columns = {
+                column: batch[schema.names[field] if has_unique_names else field]
+                for column, field in to_read.items()
             }
-            for column, each in enumerate(counters):
-                part[column] = pa.array(each["start"] + each["step"] * i for i in rows)
-            yield part or {0: pa.nulls(len(batch))}, (i + 1 for i in rows)
+            for column, each in enumerate(ranges):
+                columns[column] = pa.array(each["start"] + each["step"] * row for row in rows)
+            yield RowBatch(columns or {0: pa.nulls(len(batch))}, (row + 1 for row in rows))
 
-    levels = frozenset(c for c, i in stored.items() if pa.types.is_dictionary(schema.types[i]))
-    return Contents(names, parts(), ["typed columns"], "row", levels, rows=size)
+    categorical = frozenset(
+        column for column, field in field_of.items() if pa.types.is_dictionary(schema.types[field])
+    )
+    return Contents(
+        names, batches(), ["typed columns"], "row", categorical, rows=parquet.metadata.num_rows
+    )
