@@ -1,4 +1,4 @@
-"""Reading and preparing large files, each beside PyArrow's plain parse of it on one thread.
+"""Reading and preparing large files, each beside PyArrow's bare parse of it on one thread.
 
     python benchmarks/readers.py [ratings] [table] [reviews] [--release FOLDER]
 
@@ -134,7 +134,7 @@ def compare(name: str, folder: Path, release: Path | None) -> None:
         parse = measured("pyarrow", world)
         ours = measured("ours", world)
         line = f"{name}, {rows:,} rows: {ours}, which is {ours.seconds / parse.seconds:.1f} times"
-        line += f" the plain parse's {parse.seconds:.1f} s"
+        line += f" the bare parse's {parse.seconds:.1f} s"
         if release and name == "table":
             other = measured("ours", world, release)
             line += f", and {other.seconds / ours.seconds:.1f} times as fast as {release} ({other})"

@@ -10,7 +10,7 @@ import pytest
 
 from harness import ranking_of
 from seedsweep.core.errors import UserError
-from seedsweep_workloads.readers.options import RatingsFile
+from seedsweep_workloads.ranking.worlds.ratings import RatingsWorld
 
 CLEAN = "userId,movieId,rating,timestamp\n7,b,4.5,30\n7,a,2,20\n007,b,5,10\n7,b,1,40\n"
 READ = [("007", "b", 5, 10), ("7", "a", 2, 20), ("7", "b", 4.5, 30)]
@@ -30,7 +30,7 @@ def reviews():
 
 def load(content, name="r.csv", **settings):
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return RatingsFile(path=name, **{"split": "time"} | settings).load()
+    return RatingsWorld(path=name, **{"split": "time"} | settings).load()
 
 
 def rows(ratings):
@@ -83,7 +83,7 @@ def test_parquet_is_read_with_its_numbers_and_dates():
     pd.DataFrame({"user": [2, 1], "item": [5.0, 6.0], "stars": [1, 2], "date": days}).to_parquet(
         "r.parquet"
     )
-    found = RatingsFile(path="r.parquet", split="time").load().ratings
+    found = RatingsWorld(path="r.parquet", split="time").load().ratings
     assert rows(found) == [("1", "6", 2, 86_400), ("2", "5", 1, 172_800)]
 
 
@@ -112,7 +112,7 @@ def test_times_that_nothing_needs_are_not_read():
 def test_clicks_need_no_ratings():
     Path("r.csv").write_text("user,item\n" + "".join(f"{n},x\n" for n in range(9)))
     world = {"kind": "ratings", "path": Path("r.csv").absolute(), "implicit": True}
-    assert ranking_of(world).feedback.is_relevant.tolist() == [True] * 9
+    assert ranking_of(world).interactions.is_relevant.tolist() == [True] * 9
 
 
 def test_ids_can_differ_by_case_alone():
@@ -174,7 +174,7 @@ def test_amazon_reviews_join_their_metadata_by_the_parent_product(real_data):
         "items": real_data / "amazon/meta_Software_sample.jsonl",
     }
     for settings, unjoined in (({}, 0), ({"item": "asin"}, 48)):
-        ratings = RatingsFile(**files, **settings).load().ratings
+        ratings = RatingsWorld(**files, **settings).load().ratings
         assert ratings.texts.take(ratings.item).null_count == unjoined
 
 
@@ -357,7 +357,7 @@ def test_long_ids_stay_exact_beside_a_null():
     pq.write_table(pa.table(frame).replace_schema_metadata(), "r.parquet")
     frame.to_json("r.jsonl", orient="records", lines=True)
     for name in "r.parquet", "r.jsonl":
-        found = RatingsFile(path=name, missing="drop").load().ratings
+        found = RatingsWorld(path=name, missing="drop").load().ratings
         assert found.user_ids.to_pylist() == [*map(str, users)]
 
 
@@ -375,8 +375,8 @@ def test_rounded_ids_are_refused_unless_the_study_accepts_them(name, ids):
     frame = pd.DataFrame({"user": 1, "item": ids, "rating": 5})
     {"r.csv": frame.to_csv, "r.parquet": frame.to_parquet, "r.xlsx": frame.to_excel}[name](name)
     with pytest.raises(UserError, match=r"column item: the id .* rounded.*'rounded_ids: true'"):
-        RatingsFile(path=name).load()
-    assert len(RatingsFile(path=name, rounded_ids=True).load().ratings.item_ids) == 3
+        RatingsWorld(path=name).load()
+    assert len(RatingsWorld(path=name, rounded_ids=True).load().ratings.item_ids) == 3
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,1 @@
-"""Ranking studies: a model learns from some ratings, and is judged on the rest."""
+"""Ranking studies: a model learns from some ratings, and is scored on the rest."""
