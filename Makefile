@@ -22,6 +22,7 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
 
 # A dry run of `make install` on each supported system. pip can't stand in for uv here: it judges
 # markers by the machine that it runs on, and may be set up to find a build of PyTorch other than PyPI's.
