@@ -1,16 +1,15 @@
 """Joining a Ray cluster that the user has named."""
 
 import logging
-import os
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from unittest import mock
 
 from seedsweep.core import units
 from seedsweep.core.errors import UserError
-from seedsweep.execution.local_ray import QUIET, forget_token, require_unconnected
+from seedsweep.execution.local_ray import QUIET, environment_with, require_unconnected
+from seedsweep.execution.ray_patches import forget_token, reread_loopback_switch
 
 # Ray retries an address for many minutes, in calls that nothing interrupts. So another process
 # tries it first.
@@ -27,21 +26,20 @@ except Exception as error:
 
 @contextmanager
 def joined(address: str, wait: float) -> Iterator[None]:
+    """Connects to the cluster, and disconnects on leaving. Raises a UserError if it can't."""
     if "://" in address or address == "local":
         raise UserError(
             f"--address takes the HOST:PORT that `ray start --head` prints, or auto, not {address}."
             " To start a run from outside the cluster, use `ray job submit`."
         )
     require_unconnected()
-    with mock.patch.dict(os.environ, QUIET):
+    with environment_with(QUIET):
         _probe(address, wait)
         import ray
-        from ray._private import ray_constants
 
-        # A local run in this process has left its token in Ray, and its switch for loopback alone.
+        # An earlier local run in this process has left its token and its loopback switch in Ray.
         forget_token()
-        switch = os.environ.get(ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR, sys.platform == "linux")
-        ray_constants.ENABLE_RAY_CLUSTER = str(switch).lower() in ("1", "true")
+        reread_loopback_switch()
         try:
             ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
             yield
@@ -50,6 +48,7 @@ def joined(address: str, wait: float) -> Iterator[None]:
 
 
 def _probe(address: str, wait: float) -> None:
+    """Raises a UserError unless a child process can join the cluster within `wait` seconds."""
     command = [sys.executable, "-P", "-c", _PROBE, address]
     try:
         probe = subprocess.run(command, capture_output=True, text=True, timeout=wait, check=False)

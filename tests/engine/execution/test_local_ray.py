@@ -1,8 +1,10 @@
 """Private by default: a local run listens on loopback only, contacts nothing and joins nothing."""
 
 import ipaddress
+import os
 import socket
 import subprocess
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +13,7 @@ import psutil
 import pytest
 
 from harness import COMMAND, environment_for, write_study
+from nodes import Cluster
 
 # Every Python process of the run loads this. It records each address before any packet is sent,
 # and stops the call unless the address is this machine's own.
@@ -66,8 +69,9 @@ def test_a_local_run_is_private_whatever_the_environment_says(tmp_path):
                 for member in [driver, *driver.children(recursive=True)]:
                     sockets |= set(member.net_connections("inet"))
                     commands |= set(member.cmdline())
-                    if member.name() in ("raylet", "gcs_server"):
-                        modes.add(member.environ().get("RAY_AUTH_MODE", "token"))
+                    # A process that is being killed shows no environment at all.
+                    if member.name() in ("raylet", "gcs_server") and (theirs := member.environ()):
+                        modes.add((member.name(), theirs.get("RAY_AUTH_MODE")))
             time.sleep(0.05)
         other_cluster.setblocking(False)
         with pytest.raises(BlockingIOError):
@@ -78,7 +82,7 @@ def test_a_local_run_is_private_whatever_the_environment_says(tmp_path):
     assert [e for e in sockets if not all(map(is_loopback, filter(None, [e.laddr, e.raddr])))] == []
     assert not any(word.endswith("dashboard.py") for word in commands)  # the metadata prober
     assert not any("Agent" in word for word in commands)
-    assert modes == {"token"}
+    assert modes == {("raylet", "token"), ("gcs_server", "token")}
 
     hosts = Path("hosts").read_text().split()
     assert hosts.count("started") >= 3  # the driver and both workers
@@ -86,3 +90,44 @@ def test_a_local_run_is_private_whatever_the_environment_says(tmp_path):
     assert {path.name for path in home.glob("*/*")} <= {"matplotlib", "fontconfig"}  # no token
     (ray_folder,) = {word.partition("=")[2] for word in commands if word.startswith("--temp_dir=")}
     assert not Path(ray_folder).exists()
+
+
+# Prints how many nodes the Ray at an address has, or the error with which it answers.
+CLIENT = """
+import sys
+from ray._raylet import GcsClient
+try:
+    print(len(GcsClient(address=sys.argv[1]).get_all_node_info(timeout=30)))
+except Exception as error:
+    print(type(error).__name__)
+"""
+
+
+def test_a_private_ray_answers_only_a_client_that_has_its_token(monkeypatch, tmp_path):
+    def answer(**changes):
+        env = os.environ | cluster.settings | changes
+        command = [sys.executable, "-c", CLIENT, cluster.address]
+        result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
+        return result.stdout.splitlines()[-1]
+
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("RAY_AUTH_MODE", "disabled")
+    with Cluster() as cluster:  # whose head is a local run's private Ray
+        assert answer() == "1"
+        assert answer(RAY_AUTH_MODE="disabled", RAY_AUTH_TOKEN="") == "AuthenticationError"
+
+
+@pytest.mark.parametrize("target", ["start_api_server", "kill_all_processes"])
+def test_nothing_starts_if_ray_has_renamed_a_patched_method(target):
+    script = f"""
+import pathlib, ray
+from seedsweep.execution.local_ray import private_ray
+del ray._private.node.Node.{target}
+ray.init = lambda **_: print("started")
+with private_ray(1, pathlib.Path()):
+    pass
+"""
+    env = environment_for(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
+    result = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True)
+    assert f"has no attribute '{target}'" in result.stderr
+    assert result.stdout == ""
