@@ -30,7 +30,7 @@ from seedsweep.execution.shard import run_shard
 from seedsweep.planning.plan import make_plan
 from seedsweep.planning.sharding import make_shards
 from seedsweep.storage.folder import Folder
-from seedsweep.storage.manifest import describe
+from seedsweep.storage.manifest import make_manifest
 from seedsweep.storage.resume import ResumePlan
 from seedsweep.studies.study import load_study
 from seedsweep_workloads.ranking.feedback import Feedback
@@ -89,14 +89,15 @@ def simulate(**study):
     return tables_of(plan_of(**study))
 
 
-def fill(where, plan):
+def fill(where, plan, command="run"):
     """What a run does to its folder, with this process as the one worker. Returns what it ran."""
     folder = Folder(where)
-    with folder.claimed() as writer:
-        arrangement = ResumePlan(folder.store, plan)
-        writer.begin(describe(plan), arrangement.supersedes)
-        arrangement.apply(writer.attempt)
-        (here := _Here()).run(plan, arrangement.missing, writer.attempt)
+    with folder.leased() as writer:
+        resume = ResumePlan(folder.store, plan)
+        writer.begin(make_manifest(plan, command), resume.supersedes)
+        resume.apply(writer.new_attempt)
+        here = _Here()
+        here.run(plan, resume.missing, writer.new_attempt)
     return here.ran
 
 

@@ -99,10 +99,11 @@ def test_the_comparisons_are_paired_and_hold_together(finished):
 
 def test_the_manifest_records_the_resolved_study_versions_and_inputs(finished):
     manifest = json.loads((finished[0] / "manifest.json").read_text())
-    assert manifest["format"] == 3
+    assert manifest["format"] == 4
     linucb = {"kind": "linucb", "name": "linucb", "alpha": 1.0, "ridge": 1.0, "window": None}
     assert manifest["study"]["policies"][2] == linucb
     assert manifest["versions"]["polars"] == pl.__version__
+    assert {"numba", "scikit-fuzzy"} <= manifest["versions"].keys()  # which its cells import
     assert len(manifest["worlds"]["routes"]["inputs"]["worlds/routes"]) == 64
 
 

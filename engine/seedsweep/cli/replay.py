@@ -53,7 +53,7 @@ def replay_replica(
     # what the policy does, so that trial waits until after the replay.
     families = frozenset(policy.family for policy in study.policies)
     plan = make_plan(replace(study, untried=families))
-    cell = next(cell for cell in plan.facts if cell.features == record.features)
+    cell = next(cell for cell in plan.specs if cell.features == record.features)
 
     out = _output_path(out, cell, seed)
     out.parent.mkdir(parents=True, exist_ok=True)

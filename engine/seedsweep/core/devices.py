@@ -15,7 +15,7 @@ class Device(ABC):
     @property
     @abstractmethod
     def label(self) -> str:
-        """What fingerprints call it. Results under different labels are never mixed."""
+        """The name that fingerprints give it. Results under different labels are never mixed."""
 
     @abstractmethod
     def count(self) -> int:

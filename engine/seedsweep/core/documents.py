@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
-from ruamel.yaml import YAML, MappingNode, SequenceNode
+from ruamel.yaml import YAML, MappingNode, Node, SequenceNode
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
@@ -19,15 +19,17 @@ from seedsweep.core.settings import FLAG_WORDS, BareWord, Settings
 
 S = TypeVar("S", bound=Settings)
 
-MAX_BYTES = 1_000_000
+_MAX_BYTES = 1_000_000
+_MAX_VALUES = 1_000_000
 _MAX_DEPTH = 50
 _TOO_DEEP = f"values are nested over {_MAX_DEPTH} deep"
 
 
 class _Constructor(SafeConstructor):
+    """Builds plain values. It checks the nodes first, and marks a bare `yes` or `no`."""
+
     def construct_document(self, node: Any) -> Any:
-        _refuse_endless(node)
-        _refuse_duplicate_keys(node)
+        _check_nodes(node)
         return super().construct_document(node)
 
     def construct_text(self, node: Any) -> str:
@@ -38,44 +40,50 @@ class _Constructor(SafeConstructor):
 _Constructor.add_constructor("tag:yaml.org,2002:str", _Constructor.construct_text)
 
 
-def _refuse_endless(root: Any) -> None:
-    """Aliases can make a short text stand for billions of values, or for one that holds itself."""
-    level, values = [root], 0
+def _check_nodes(root: Node) -> None:
+    """Refuses duplicate keys, and a document that is too large or too deep once it is expanded.
+
+    Aliases can make a short text stand for billions of values, or for one that holds itself.
+    """
+    level = [root]
+    values = 0
     for _ in range(_MAX_DEPTH):
-        nested = [node for node in level if isinstance(node, MappingNode | SequenceNode)]
-        if (values := values + sum(len(node.value) for node in nested)) > MAX_BYTES:
-            raise MarkedYAMLError(
-                None, None, "its aliases make over a million values", root.start_mark
-            )
-        level = [
-            item[1] if isinstance(item, tuple) else item for node in nested for item in node.value
-        ]
+        below: list[Node] = []
+        for node in level:
+            children = _children(node)
+            values += len(children)
+            if values > _MAX_VALUES:
+                raise _yaml_error("its aliases make over a million values", root)
+            below += children
+        level = below
     if level:
-        raise MarkedYAMLError(None, None, _TOO_DEEP, level[0].start_mark)
+        raise _yaml_error(_TOO_DEEP, level[0])
 
 
-def _refuse_duplicate_keys(root: Any) -> None:
-    """The library's own test passes over a mapping that has a merge key."""
-    waiting, seen = [root], set()
-    while waiting:
-        if id(node := waiting.pop()) in seen:
-            continue
-        seen.add(id(node))
-        if isinstance(node, SequenceNode):
-            waiting += node.value
-        elif isinstance(node, MappingNode):
-            names = set()
-            for key, value in node.value:
-                if (name := (str(key.tag), str(key.value))) in names:
-                    raise MarkedYAMLError(
-                        None, None, f'found duplicate key "{key.value}"', key.start_mark
-                    )
-                names.add(name)
-                waiting.append(value)
+def _children(node: Node) -> list[Node]:
+    """Returns the values directly inside a node, and refuses a key that a mapping has twice.
+
+    The library's own test for that passes over a mapping that has a merge key.
+    """
+    if isinstance(node, SequenceNode):
+        return list(node.value)
+    if not isinstance(node, MappingNode):
+        return []
+    children = {}
+    for key, value in node.value:
+        name = str(key.tag), str(key.value)
+        if name in children:
+            raise _yaml_error(f'found duplicate key "{key.value}"', key)
+        children[name] = value
+    return list(children.values())
+
+
+def _yaml_error(problem: str, node: Node) -> MarkedYAMLError:
+    return MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
 
 
 def parse(text: str | bytes) -> Any:
-    """Plain values from YAML 1.2. Duplicate keys are an error."""
+    """Returns the plain values of a YAML 1.2 text. Duplicate keys are an error."""
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _Constructor
     return yaml.load(text)
@@ -93,7 +101,8 @@ class Document:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        if path.stat().st_size > MAX_BYTES:
+        """Reads a YAML file, or raises a UserError that says what is wrong with it."""
+        if path.stat().st_size > _MAX_BYTES:
             raise UserError(f"{path} is over 1 MB, too large to be a file of settings.")
         text = path.read_bytes()
         try:
@@ -110,8 +119,9 @@ class Document:
         return cls(values, str(path), path.parent, text)
 
     def line(self, keys: Keys) -> int | None:
-        """The line of the value, or of the nearest enclosing one that the file has."""
-        node, line = YAML(typ="safe", pure=True).compose(self.text), None
+        """Returns the line of the value, or of the nearest enclosing one that the file has."""
+        node = YAML(typ="safe", pure=True).compose(self.text)
+        line = None
         for key in keys:
             children = {}
             if isinstance(node, MappingNode):
@@ -127,23 +137,26 @@ class Document:
 
 @dataclass(frozen=True)
 class Place:
-    """Where a value was written."""
+    """Where a value was written: in a file at some keys, or in an option of the command."""
 
     document: Document
     keys: Keys = ()
-    elsewhere: Mapping[Any, Keys] = field(default_factory=dict)  # children taken from a grid
+    # Where a child was really written, if not under `keys`. A grid's values are such children.
+    elsewhere: Mapping[Any, Keys] = field(default_factory=dict)
 
     def at(self, *keys: str | int) -> "Place":
+        """Returns the place of a value inside this one."""
         if keys and keys[0] in self.elsewhere:
             return Place(self.document, (*self.elsewhere[keys[0]], *keys[1:]))
         return Place(self.document, (*self.keys, *keys))
 
     @property
     def folder(self) -> Path:
-        """What a path written here is relative to."""
+        """The folder that a path written here is relative to."""
         return Path() if self._option() else self.document.folder
 
     def error(self, message: str) -> UserError:
+        """Returns a UserError that starts with this place's file and line, or its option."""
         if option := self._option():
             return UserError(f"{option}: {message}")
         line = self.document.line(self.keys)
@@ -151,7 +164,7 @@ class Place:
         return UserError(f"{where}: {message}")
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
+    def locating_errors(self) -> Iterator[None]:
         """Adds the file and line to errors that are raised about the settings at this place."""
         try:
             yield
@@ -159,23 +172,27 @@ class Place:
             raise self.at(*error.keys).error(str(error)) from None
 
     def validate(self, model: type[S], values: Any) -> S:
+        """Returns the values as checked settings, or raises a UserError that points at one."""
         try:
             return model.model_validate(values, context=self)
         except ValidationError as error:
-            keys, message = _explain(
-                error.errors()[0], self.keys[:1] in (("world",), ("policies",))
-            )
+            takes_grid = bool(self.keys) and self.keys[0] in ("world", "policies")
+            keys, message = _validation_message(error.errors()[0], takes_grid)
             raise self.at(*keys).error(message) from None
 
     def _option(self) -> str | None:
+        """Returns the command's option that replaced this value, if one did."""
         for keys, option in reversed(self.document.overridden.items()):
             if self.keys[: len(keys)] == keys:
                 return option
         return None
 
 
-def _explain(problem: ErrorDetails, takes_grid: bool) -> tuple[Keys, str]:
-    keys, value, context = problem["loc"], problem["input"], problem.get("ctx", {})
+def _validation_message(problem: ErrorDetails, takes_grid: bool) -> tuple[Keys, str]:
+    """Returns the keys of the value that pydantic refused, and the reason in a user's words."""
+    keys = problem["loc"]
+    value = problem["input"]
+    context = problem.get("ctx", {})
     name = next((key for key in reversed(keys) if isinstance(key, str)), "the value")
     if isinstance(cause := context.get("error"), UserError):
         return (*keys, *cause.keys), str(cause)
@@ -188,20 +205,17 @@ def _explain(problem: ErrorDetails, takes_grid: bool) -> tuple[Keys, str]:
             return keys, f"{name} needs {context['min_length']} or more entries."
         case "too_long":
             return keys, f"{name} can have at most {context['max_length']} entries."
+        case "float_type" | "int_type" if isinstance(value, list) and len(keys) == 1:
+            how = "run the study once for each, with --set and another --out"
+            if takes_grid:
+                how = f"write grid: {{{name}: {value}}}"
+            return keys, f"{name} is one number. To try several, {how}."
         case "model_type" | "dict_type":
             expected = "should be of the form {key: value}"
         case _:
             expected = problem["msg"].removeprefix("Input ")
-            if (
-                isinstance(value, list)
-                and len(keys) == 1
-                and problem["type"] in ("float_type", "int_type")
-            ):
-                how = "run the study once for each, with --set and another --out"
-                if takes_grid:
-                    how = f"write grid: {{{name}: {value}}}"
-                return keys, f"{name} is one number. To try several, {how}."
-    return keys, f"{name} {expected}, not {'empty' if value is None else reprlib.repr(value)}."
+    given = "empty" if value is None else reprlib.repr(value)
+    return keys, f"{name} {expected}, not {given}."
 
 
 def _syntax_message(path: Path, error: MarkedYAMLError) -> str:
@@ -221,5 +235,5 @@ def read_settings(path: Path, model: type[S]) -> Iterator[tuple[S, bytes]]:
     """
     place = Place(Document.read(path))
     settings = place.validate(model, place.document.values)
-    with place.blamed():
+    with place.locating_errors():
         yield settings, place.document.text

@@ -13,17 +13,22 @@ PREFIX = "the frame "
 
 
 class Frame(str):
-    """Its text, which goes into labels and the manifest, identifies its contents."""
+    """A data frame, held as Parquet in memory.
+
+    It is a `str` so that it can stand where a path would, in labels and in the manifest. That text
+    identifies its contents.
+    """
 
     parquet: pa.Buffer
     digest: str
 
     @classmethod
     def of(cls, value: Any) -> Self:
+        """Converts a pandas, Polars or Arrow frame, or raises a UserError."""
         sink = pa.BufferOutputStream()
         try:
             table = _from_pandas(value) if hasattr(value, "reset_index") else pa.table(value)
-            columns = [column.cast(_usual(column.type)) for column in table.columns]
+            columns = [column.cast(_common_type(column.type)) for column in table.columns]
             table = pa.table(columns, table.column_names).combine_chunks()
             pq.write_table(table, sink, use_dictionary=False)
         except (pa.ArrowException, ValueError) as error:
@@ -31,20 +36,23 @@ class Frame(str):
         parquet = sink.getvalue()
         digest = hashlib.sha256(parquet).hexdigest()
         frame = cls(PREFIX + digest[:12])
-        frame.parquet, frame.digest = parquet, digest
+        frame.parquet = parquet
+        frame.digest = digest
         return frame
 
     @property
     def name(self) -> str:
+        """What messages call it, as they would use a file's name."""
         return str(self)
 
 
 def is_frame(value: object) -> bool:
+    """Returns whether the value is a pandas, Polars or Arrow frame."""
     return hasattr(value, "__arrow_c_stream__") and hasattr(value, "columns")
 
 
 def _from_pandas(frame: Any) -> pa.Table:
-    """An index is a column if it has a name of its own."""
+    """Converts a pandas frame. An index level becomes a column if it has a name of its own."""
     levels = [name for name in frame.index.names if name and name not in frame.columns]
     columns = [
         *((name, frame.index.get_level_values(name).to_series()) for name in levels),
@@ -54,21 +62,19 @@ def _from_pandas(frame: Any) -> pa.Table:
 
 
 def _array(values: Any) -> pa.Array:
-    """As text, where Arrow has no plain type for it: mixed objects, intervals or periods, say."""
+    """Converts a pandas column. Mixed objects, intervals, periods and the like become text."""
     with suppress(pa.ArrowException, TypeError, OverflowError):
-        array = pa.array(
-            values.to_numpy() if hasattr(values, "sparse") else values, from_pandas=True
-        )
+        dense = values.to_numpy() if hasattr(values, "sparse") else values
+        array = pa.array(dense, from_pandas=True)
         if not isinstance(getattr(array.type, "value_type", array.type), pa.ExtensionType):
             return array
-    texts = pa.array(
-        values.astype(object).map(str, na_action="ignore"), pa.string(), from_pandas=True
-    )
+    spelt = values.astype(object).map(str, na_action="ignore")
+    texts = pa.array(spelt, pa.string(), from_pandas=True)
     return texts.dictionary_encode() if hasattr(values, "cat") else texts
 
 
-def _usual(kind: pa.DataType) -> pa.DataType:
-    """Each library has its own type for text, which shouldn't change a fingerprint."""
+def _common_type(kind: pa.DataType) -> pa.DataType:
+    """Returns one type for every library's own sort of text, so that fingerprints agree."""
     if pa.types.is_dictionary(kind):  # Parquet keeps only those of text
         return pa.dictionary(pa.int32(), pa.large_string())
     return pa.large_string() if kind in (pa.string(), pa.string_view()) else kind

@@ -1,7 +1,6 @@
 """The base classes of what a study names with `kind`."""
 
 import inspect
-import itertools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
@@ -42,7 +41,9 @@ class Kind(Settings):
 
         A built-in kind runs through `entry` alone, so the new method would be ignored.
         """
-        for base in itertools.takewhile(lambda base: entry not in vars(base), type(self).__mro__):
+        for base in type(self).__mro__:
+            if entry in vars(base):
+                return
             if added := [name for name in methods if name in vars(base)]:
                 raise UserError(
                     f"{base.__name__}.{added[0]} would never be called: the built-in kind that it "

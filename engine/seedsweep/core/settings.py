@@ -32,14 +32,18 @@ class Settings(BaseModel):
 
     @classmethod
     def written_keys(cls) -> dict[str, str]:
-        """Each key of a file, and its field's name. They differ if the key is a method's name."""
+        """Returns each key that a file may have, and the name of its field.
+
+        The two differ where the key would clash with a method's name.
+        """
         return {field.alias or name: name for name, field in cls.model_fields.items()}
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_what_it_does_not_take(cls, values: Any) -> Any:
+    def _refuse_unknown_keys_and_stray_frames(cls, values: Any) -> Any:
         if isinstance(values, dict):
-            require_known_keys(values, names := cls.written_keys())
+            names = cls.written_keys()
+            require_known_keys(values, names)
             for key, value in values.items():
                 kind = cls.model_fields[names[key]].annotation
                 if isinstance(value, Frame) and Frame.__name__ not in str(kind):
@@ -48,24 +52,27 @@ class Settings(BaseModel):
 
 
 def require_known_keys(keys: Collection[Any], valid: Collection[str]) -> None:
+    """Raises a UserError for the first key that isn't valid."""
     for key in keys:
         if key not in valid:
             raise UserError(unknown("key", key, valid), key)
 
 
-def _whole(value: Any) -> Any:
+def _as_integer(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 class BareWord(str):
-    """One of `FLAG_WORDS`, written with no quotes. It is text, unless its place may take a flag."""
+    """A `yes`, `no`, `on` or `off` with no quotes. It is text, unless its setting takes a flag."""
 
 
 def as_flag(value: Any) -> Any:
+    """Returns `yes`, `no`, `on` or `off` as a boolean, and any other value as it is."""
     return FLAG_WORDS.get(value.lower(), value) if isinstance(value, str) else value
 
 
 def _with_flags(value: Any) -> Any:
+    """Returns the value with each bare `yes` or `no` in it as a boolean."""
     if isinstance(value, dict):
         return {key: _with_flags(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -74,7 +81,7 @@ def _with_flags(value: Any) -> Any:
     return as_flag(value) if isinstance(value, BareWord) else value
 
 
-def _spelt(value: Any) -> Any:
+def _as_text(value: Any) -> Any:
     if isinstance(value, bool):
         return str(value).lower()
     return str(value) if isinstance(value, int | float) else value
@@ -86,7 +93,7 @@ def _printable(name: str) -> str:
     return name
 
 
-def _listed(value: Any) -> Any:
+def _as_list(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
@@ -111,7 +118,7 @@ def _file_or_frame(value: Any, info: ValidationInfo) -> Path | Frame:
     return _existing_file(value, info)
 
 
-Whole = Annotated[int, BeforeValidator(_whole)]
+Whole = Annotated[int, BeforeValidator(_as_integer)]
 """An integer, which may be written as 1e6."""
 
 Flag = Annotated[bool, BeforeValidator(as_flag)]
@@ -120,14 +127,14 @@ Flag = Annotated[bool, BeforeValidator(as_flag)]
 AnyValue = Annotated[Any, BeforeValidator(_with_flags)]
 """Whatever was written, with a yes or no that has no quotes around it as true or false."""
 
-Name = Annotated[str, BeforeValidator(_spelt), AfterValidator(_printable)]
+Name = Annotated[str, BeforeValidator(_as_text), AfterValidator(_printable)]
 """A user's own word for something. It may look like a number."""
 
-Several = Annotated[list[T], BeforeValidator(_listed)]
+Several = Annotated[list[T], BeforeValidator(_as_list)]
 """A list, whose brackets may be left out around a single item."""
 
 InputFile = Annotated[Path, BeforeValidator(_existing_file)]
 """An existing file, relative to the place where its name was written."""
 
 InputTable = Annotated[Path | Frame, PlainValidator(_file_or_frame), PlainSerializer(str)]
-"""The same, or from Python, a frame."""
+"""An existing file, or a data frame if the study is given from Python."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from seedsweep.core.cells import Cell
+from seedsweep.core.cells import AnyCell
 
 
 class Estimate(NamedTuple):
@@ -21,22 +21,25 @@ class Estimate(NamedTuple):
 class Shard:
     """Some cells of one world, on some seeds."""
 
-    cells: tuple[Cell, ...]
+    cells: tuple[AnyCell, ...]
     seeds: range
 
     @property
     def replicas(self) -> int:
+        """How many replicas it has."""
         return len(self.cells) * len(self.seeds)
 
     @property
     def device(self) -> str:
+        """Where it runs. Its cells all have the same device."""
         return self.cells[0].device
 
-    def seconds(self, estimates: Mapping[Cell, Estimate]) -> float:
+    def seconds(self, estimates: Mapping[AnyCell, Estimate]) -> float:
+        """Returns its estimated running time."""
         return sum(estimates[cell].seconds for cell in self.cells) * len(self.seeds)
 
     def split(self) -> list["Shard"]:
-        """Smaller shards of the same replicas: one for each cell, or else two halves."""
+        """Returns smaller shards of the same replicas: one for each cell, or else two halves."""
         if len(self.cells) > 1:
             return [Shard((cell,), self.seeds) for cell in self.cells]
         middle = len(self.seeds) // 2

@@ -12,6 +12,6 @@ TUNING = 1_000_000
 
 
 def stream(seed: int, purpose: str, block: int = 0) -> np.random.Generator:
-    """The same generator for the same three keys, and an independent one for any others."""
+    """Returns the same generator for the same three keys, and an independent one for any others."""
     key = hashlib.sha256(f"{seed}/{block}/{purpose}".encode()).digest()
     return np.random.Generator(np.random.PCG64DXSM(int.from_bytes(key)))

@@ -10,6 +10,7 @@ VARIABLE = "SEEDSWEEP_TEMPORARY"
 
 
 def temporary_folder() -> Path:
+    """Makes a new folder, which is removed when this process ends, or by whoever started it."""
     return Path(tempfile.mkdtemp(dir=_root().name))
 
 

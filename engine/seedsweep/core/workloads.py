@@ -44,7 +44,7 @@ class Experiment(ABC):
 
     features: Sequence[str]
     about: About
-    facts: Mapping[str, object]  # the workload's keys that decide results, as JSON
+    facts: Mapping[str, object]  # the workload's settings that go into fingerprints, as JSON
     memory_limit: float = 2e9  # bytes, for one replica
     memory_advice: ClassVar[str]  # what to do about a cell that needs more
 
@@ -54,7 +54,8 @@ class Experiment(ABC):
     def inputs(self, cell: Cell) -> dict[str, str]:
         """Returns the SHA-256 of each file that the cell's policy reads.
 
-        It may try the policy out to find them, and raises a UserError if that doesn't repeat.
+        It may make a trial run of the policy to find them,
+        and raises a UserError if that doesn't repeat.
         """
         return cell.parameters.inputs()
 

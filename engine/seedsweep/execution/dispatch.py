@@ -11,18 +11,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from seedsweep.core.cells import CPU, Cell
+from seedsweep.core.cells import CPU, AnyCell
 from seedsweep.core.errors import UserError
 from seedsweep.core.seed_sets import SeedSet, seed_set
 from seedsweep.core.shards import Progress, Shard
 from seedsweep.core.sources import installation
 from seedsweep.core.tables import Chunk
 from seedsweep.execution.cluster import joined
+from seedsweep.execution.code_bundle import CodeBundle
 from seedsweep.execution.local_ray import private_ray
 from seedsweep.execution.memory import workers_that_fit
-from seedsweep.execution.modules import Shipment
 from seedsweep.execution.progress import ProgressBar
-from seedsweep.execution.queue import Queue
+from seedsweep.execution.queue import ShardQueue
 from seedsweep.execution.retries import Retries
 from seedsweep.execution.shard import Failed, Lost, Stalled
 from seedsweep.planning.plan import Plan
@@ -35,9 +35,11 @@ if TYPE_CHECKING:
     from seedsweep.execution.pool import Pool
 
 _COMMITTERS = 8  # a commit mostly waits, for a disk or for S3
-_NEWS_SECONDS = 2.0
+_MOST_PENDING_COMMITS = 4 * _COMMITTERS
+_RECORD_SECONDS = 2.0  # between writes of the manifest, while failures keep coming
 
-Record = Callable[[list[Failure], list[str]], None]
+RecordProblems = Callable[[list[Failure], list[str]], None]
+"""Stores the failures and the stalls so far."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Compute:
 
     workers: int | None = None  # None for one on each core
     address: str | None = None  # None for a private Ray on this machine
-    wait: float = 60.0
+    wait: float = 60.0  # seconds, for a worker or a cluster that doesn't answer
 
     def __post_init__(self) -> None:
         if self.workers is not None and self.workers < 1:
@@ -54,13 +56,16 @@ class Compute:
 
 
 class Dispatcher:
-    """Starts Ray, or joins it, only once there is something to run."""
+    """Runs a study's missing replicas on Ray, which it starts or joins only once it is needed."""
 
     def __init__(
         self, plans: Sequence[Plan], compute: Compute, scratch: Path, say: Callable[[str], None]
     ) -> None:
-        """`plans` are of one study, and bound what it may run."""
-        self._plans, self._compute, self._scratch, self._say = plans, compute, scratch, say
+        """`plans` are all that the study may come to run. The pool is sized for each."""
+        self._plans = plans
+        self._compute = compute
+        self._scratch = scratch
+        self._say = say
         self._pool: Pool | None = None
         self._ray = ExitStack()
 
@@ -71,64 +76,57 @@ class Dispatcher:
         self._ray.close()
 
     def connect(self) -> "Pool":
+        """Returns the pool of workers. The first call starts Ray, or joins the cluster."""
         if self._pool:
             return self._pool
-        plan = max(self._plans, key=Plan.worker_memory)
-        devices = {cell.device for each in self._plans for cell in each.estimates}
-        workers, address, wait = self._compute.workers, self._compute.address, self._compute.wait
+        largest = max(self._plans, key=Plan.worker_memory)
+        devices = {cell.device for plan in self._plans for cell in plan.estimates}
         # Ray tells of lost workers on standard output, which is for tables.
         self._ray.enter_context(redirect_stdout(io.StringIO()))
         self._ray.callback(random.setstate, random.getstate())  # Ray draws its ports from it
-        if address:
-            self._ray.enter_context(joined(address, wait))
+        workers = self._compute.workers
+        memory = {}
+        inputs: set[str] = set()
+        if self._compute.address:
+            self._ray.enter_context(joined(self._compute.address, self._compute.wait))
+            for device in devices:
+                memory[device] = max(plan.worker_memory(device) for plan in self._plans)
+            for plan in self._plans:
+                inputs.update(*plan.inputs.values())
         else:
-            workers = workers_that_fit(plan, workers, max(each.replicas for each in self._plans))
+            workers = workers_that_fit(largest, workers, max(plan.replicas for plan in self._plans))
             gpus = sum(registry.device(device).count() for device in devices - {CPU})
             self._ray.enter_context(private_ray(workers, self._scratch, gpus))
 
-        from seedsweep.execution.pool import Needs, Pool  # imports Ray, which must be set up first
+        from seedsweep.execution.pool import Pool, PoolOptions  # only now may Ray be imported
 
-        memory = {d: max(each.worker_memory(d) for each in self._plans) for d in devices}
-        needs = Needs(workers, memory if address else {}, wait)
-        inputs = (path for each in self._plans for files in each.inputs.values() for path in files)
-        shipment = Shipment.of(plan.sources, set(inputs) if address else ())
-        versions = installation(plan.sources.libraries)
-        self._pool = Pool(plan.experiments, versions, shipment, needs, self._say)
+        self._pool = Pool(
+            largest.experiments,
+            installation(largest.sources.libraries),
+            CodeBundle.of(largest.sources, inputs),
+            PoolOptions(workers, memory, self._compute.wait),
+            self._say,
+        )
         return self._pool
 
     def run(
         self,
         plan: Plan,
-        missing: Mapping[Cell, SeedSet],
-        attempt: Callable[[], Attempt],
+        missing: Mapping[AnyCell, SeedSet],
+        new_attempt: Callable[[], Attempt],
         bar: ProgressBar,
-        record: Record,
+        record: RecordProblems,
     ) -> None:
         """Runs the missing replicas. `record` is given the failures and stalls, as they change."""
         pool = self.connect()
-        queue = Queue(
-            shard
-            for device in {cell.device for cell in missing}
-            for shard in make_shards(
-                plan.estimates,
-                {c: missing[c] for c in missing if c.device == device},
-                pool.size(device),
-            )
-        )
-        retries = Retries(queue, {c for c in missing if missing[c] != seed_set(plan.seeds)})
-        attempts: dict[Shard, Attempt] = defaultdict(attempt)
-        commits: deque[Future[None]] = deque()
-        news = _News(retries, record)
-
-        def discard(shard: Shard) -> None:
-            if shard in attempts:
-                attempts.pop(shard).discard()
-            bar.discard(shard)
-
-        with ThreadPoolExecutor(_COMMITTERS) as committers:
+        queue = _make_queue(plan, missing, pool)
+        have_results = {cell for cell, seeds in missing.items() if seeds != seed_set(plan.seeds)}
+        retries = Retries(queue, have_results)
+        problems = _ProblemRecorder(retries, record)
+        with _ShardFiles(new_attempt) as files:
             for shard, event in pool.run(queue, plan.estimates):
                 if isinstance(event, Chunk):
-                    attempts[shard].append(event)
+                    files.append(shard, event)
                 elif isinstance(event, Progress):
                     bar.advance(shard, event.share)
                 elif isinstance(event, Stalled):
@@ -136,37 +134,84 @@ class Dispatcher:
                         bar.note_stall(event)
                     if retries.note_stall(shard, event):
                         pool.abandon(shard)
-                        discard(shard)
-                    news.record()
+                        files.discard(shard)
+                        bar.discard(shard)
+                    problems.record()
                 elif isinstance(event, Failed | Lost):
-                    discard(shard)
+                    files.discard(shard)
+                    bar.discard(shard)
                     retries.note_failure(shard, event)
                     if isinstance(event, Lost):
                         bar.note_loss()
-                else:
-                    commits.append(committers.submit(attempts.pop(shard).commit))
+                else:  # it has finished
+                    files.commit(shard)
                     bar.finish(shard)
                     retries.note_success(shard)
-                while commits and (commits[0].done() or len(commits) > 4 * _COMMITTERS):
-                    commits.popleft().result()
-                news.record(after=_NEWS_SECONDS)
-        for commit in commits:
-            commit.result()
-        news.record()
+                files.check_commits()
+                problems.record(at_most_every=_RECORD_SECONDS)
+        problems.record()
 
 
-class _News:
-    """Passes failures and stalls on when they have changed."""
+def _make_queue(plan: Plan, missing: Mapping[AnyCell, SeedSet], pool: "Pool") -> ShardQueue:
+    """Returns the missing replicas in shards that suit each device's number of workers."""
+    shards = []
+    for device in {cell.device for cell in missing}:
+        of_device = {cell: seeds for cell, seeds in missing.items() if cell.device == device}
+        shards += make_shards(plan.estimates, of_device, pool.size(device))
+    return ShardQueue(shards)
 
-    def __init__(self, retries: Retries, record: Record) -> None:
-        self._retries, self._record = retries, record
-        self._latest: tuple[int, list[str]] = 0, []
+
+class _ShardFiles:
+    """Drafts each running shard's files, and commits those of finished ones in other threads."""
+
+    def __init__(self, new_attempt: Callable[[], Attempt]) -> None:
+        self._attempts: dict[Shard, Attempt] = defaultdict(new_attempt)
+        self._threads = ThreadPoolExecutor(_COMMITTERS)
+        self._commits: deque[Future[None]] = deque()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        self._threads.shutdown()  # which lets the commits finish, even after Ctrl-C
+        if error_type is None:
+            self.check_commits()
+
+    def append(self, shard: Shard, chunk: Chunk) -> None:
+        self._attempts[shard].append(chunk)
+
+    def discard(self, shard: Shard) -> None:
+        if shard in self._attempts:
+            self._attempts.pop(shard).discard()
+
+    def commit(self, shard: Shard) -> None:
+        self._commits.append(self._threads.submit(self._attempts.pop(shard).commit))
+
+    def check_commits(self) -> None:
+        """Raises the error of a commit that has failed, and waits if too many are pending."""
+        commits = self._commits
+        while commits and (commits[0].done() or len(commits) > _MOST_PENDING_COMMITS):
+            commits.popleft().result()
+
+
+class _ProblemRecorder:
+    """Passes the failures and stalls on to be stored, when they have changed."""
+
+    def __init__(self, retries: Retries, record: RecordProblems) -> None:
+        self._retries = retries
+        self._record = record
+        self._failure_count = 0  # failures are only ever added
+        self._stalls: list[str] = []
         self._recorded_at = 0.0
 
-    def record(self, after: float = 0) -> None:
-        """No sooner than that many seconds `after` the last time."""
-        failures, stalls = self._retries.failures, list(self._retries.stalls.values())
-        is_due = time.monotonic() - self._recorded_at >= after
-        if is_due and (len(failures), stalls) != self._latest:
+    def record(self, at_most_every: float = 0) -> None:
+        """Records any change, unless the last was recorded within that many seconds."""
+        if time.monotonic() - self._recorded_at < at_most_every:
+            return
+        failures = self._retries.failures
+        stalls = list(self._retries.stalls.values())
+        if len(failures) != self._failure_count or stalls != self._stalls:
             self._record(failures, stalls)
-            self._latest, self._recorded_at = (len(failures), stalls), time.monotonic()
+            self._failure_count = len(failures)
+            self._stalls = stalls
+            self._recorded_at = time.monotonic()

@@ -14,10 +14,14 @@ _DRIVER_MEMORY = 600e6  # with Ray's own processes
 
 
 def workers_that_fit(plan: Plan, asked: int | None, replicas: int) -> int:
-    """By default one for each core, or fewer if memory is short. Refuses to be asked for more."""
+    """Returns how many workers to start: by default one for each core, or fewer if memory is short.
+
+    Raises a UserError if the number that was `asked` for doesn't fit.
+    """
     from joblib import cpu_count  # unlike os.cpu_count, it heeds a container's limit
 
-    each, total = plan.worker_memory(), usable_memory()
+    each = plan.worker_memory()
+    total = usable_memory()
     room = max(1, int((total - _DRIVER_MEMORY) // each))
     workers = min(asked or min(cpu_count(), room), replicas)
     if workers * each > total:
@@ -31,8 +35,9 @@ def workers_that_fit(plan: Plan, asked: int | None, replicas: int) -> int:
 
 
 def usable_memory() -> int:
-    """The machine's, or the lowest limit of this process's control group and its parents."""
-    groups, limits = {Path()}, [psutil.virtual_memory().total]
+    """Returns the machine's bytes of memory, or the lowest limit of this process's cgroups."""
+    limits = [psutil.virtual_memory().total]
+    groups = {Path()}
     with suppress(OSError):
         for line in Path("/proc/self/cgroup").read_text().splitlines():
             _, controllers, name = line.split(":", 2)
@@ -40,10 +45,9 @@ def usable_memory() -> int:
                 own = Path(name.lstrip("/"))
                 groups |= {own, *own.parents}
     for group in groups:
-        for file in (
-            _CGROUPS / group / "memory.max",
-            _CGROUPS / "memory" / group / "memory.limit_in_bytes",
-        ):
+        version_2 = _CGROUPS / group / "memory.max"
+        version_1 = _CGROUPS / "memory" / group / "memory.limit_in_bytes"
+        for file in version_2, version_1:
             with suppress(OSError, ValueError):  # it may say "max"
                 limits.append(int(file.read_text()))
     return int(min(limits))

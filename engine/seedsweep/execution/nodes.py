@@ -1,4 +1,4 @@
-"""The cluster's usable nodes, and what they lack."""
+"""The cluster's usable nodes, and what they shortage."""
 
 import math
 
@@ -9,39 +9,46 @@ from seedsweep.core.cells import CPU
 
 
 class Nodes:
+    """The cluster's live nodes as last seen, less those that can't run this study."""
+
     def __init__(self) -> None:
         self.unusable: dict[str, str] = {}  # the reason, by the node's id
-        self.look()
+        self.refresh()
 
-    def look(self) -> None:
-        usable = (n for n in ray.nodes() if n["Alive"] and n["NodeID"] not in self.unusable)
-        self._resources = [node["Resources"] for node in usable]
+    def refresh(self) -> None:
+        """Asks Ray which nodes there are now."""
+        self._resources = [
+            node["Resources"]
+            for node in ray.nodes()
+            if node["Alive"] and node["NodeID"] not in self.unusable
+        ]
         self._counts = {
-            unit: sum(math.floor(node.get(unit, 0)) for node in self._resources)
-            for unit in ("CPU", "GPU")
+            resource: sum(math.floor(node.get(resource, 0)) for node in self._resources)
+            for resource in ("CPU", "GPU")
         }
 
     def count(self, device: str) -> int:
-        return self._counts[_unit(device)]
+        """Returns how many CPUs or GPUs the usable nodes have."""
+        return self._counts[_resource(device)]
 
     def exclude(self, node: str, problem: str) -> str:
-        """Returns what to say of it."""
+        """Marks a node as unusable, and returns a sentence that says why."""
         address = next(n["NodeManagerAddress"] for n in ray.nodes() if n["NodeID"] == node)
         self.unusable[node] = f"the node at {address} can't be used: {problem}."
-        self.look()
+        self.refresh()
         return self.unusable[node]
 
-    def lack(self, device: str, memory: float) -> str:
-        """Why no worker with that much memory can start."""
-        unit = _unit(device)
-        offers = [node.get("memory", 0) for node in self._resources if node.get(unit)]
+    def shortage(self, device: str, memory: float) -> str:
+        """Returns why no worker with that much memory can start."""
+        resource = _resource(device)
+        offers = [node.get("memory", 0) for node in self._resources if node.get(resource)]
         if not offers:
-            return next(iter(self.unusable.values()), f"the cluster has no node with a {unit}.")
+            return next(iter(self.unusable.values()), f"the cluster has no node with a {resource}.")
         if max(offers) < memory:
             largest = units.size(max(offers))
             return f"one needs {units.size(memory)} of memory, and the largest node has {largest}."
-        return f"other work holds every {unit}, or the memory beside it."
+        return f"other work holds every {resource}, or the memory beside it."
 
 
-def _unit(device: str) -> str:
+def _resource(device: str) -> str:
     return "CPU" if device == CPU else "GPU"

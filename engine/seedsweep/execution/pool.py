@@ -11,23 +11,25 @@ from ray.exceptions import OutOfMemoryError, RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from seedsweep.core import units
-from seedsweep.core.cells import CPU, Cell
+from seedsweep.core.cells import CPU, AnyCell
 from seedsweep.core.errors import UserError
 from seedsweep.core.isolation.hashing import FIXED_HASHES
 from seedsweep.core.shards import Estimate, Progress, Shard
 from seedsweep.core.tables import Chunk
 from seedsweep.core.workloads import Experiment
-from seedsweep.execution.modules import Shipment
+from seedsweep.execution.code_bundle import CodeBundle
+from seedsweep.execution.heartbeat import Heartbeat, WorkerId, heartbeat_from_outside
 from seedsweep.execution.nodes import Nodes
-from seedsweep.execution.queue import Queue
+from seedsweep.execution.queue import ShardQueue
 from seedsweep.execution.shard import Failed, Lost, Stalled
-from seedsweep.execution.vitals import Identity, Vitals, from_outside
-from seedsweep.execution.watch import Watch
+from seedsweep.execution.watchdog import Watchdog
 
-_TICK = 1.0  # seconds between looks at the nodes, and at workers that have been silent
+_TICK = 1.0  # seconds between checks on the nodes, and on workers that have been silent
 _CHUNKS_IN_FLIGHT = 8  # a worker waits when it is this far ahead of the driver's disk
-_REPORTS = 100  # of progress, in a second, from all the workers of a large pool
-_ALL_GONE = 10  # times `wait`, for new nodes to replace those of a run that was under way
+_MOST_REPORTS = 100  # of progress, in a second, from all the workers of a large pool
+_REPLACEMENT_PATIENCE = (
+    10  # times `wait`, for new nodes to replace those of a run that was under way
+)
 
 
 class Finished(NamedTuple):
@@ -37,34 +39,46 @@ class Finished(NamedTuple):
 Event = Chunk | Progress | Finished | Failed | Lost | Stalled
 
 
-class Needs(NamedTuple):
-    workers: int | None  # None for one on each processor, however many there come to be
-    memory: Mapping[str, float]  # on a cluster, by device: bytes that Ray sets aside for each
+class PoolOptions(NamedTuple):
+    """How many workers a pool may have, what each needs, and how long to wait for one."""
+
+    workers: int | None  # None for one on each CPU, however many there come to be
+    memory: Mapping[str, float]  # by device, bytes that Ray sets aside for each. Only on a cluster
     wait: float  # seconds after which a worker that doesn't answer, or start, is given up
+
+    @property
+    def is_cluster(self) -> bool:
+        """Whether the pool is on a cluster that the user named, and not on a private Ray."""
+        return bool(self.memory)
 
 
 def _actor_class() -> Any:
-    """Defined in a function, it is sent whole, and so can answer from a node without seedsweep."""
+    """Returns the actors' class.
+
+    A class that is defined in a function is sent whole, so it can answer from a node that lacks
+    seedsweep. For the same reason, it imports seedsweep only within its methods.
+    """
 
     class Worker:
-        def greet(self, *arguments: Any) -> Any:
-            """Its `Identity`, or if this node can't be used, the node's id and the reason."""
+        def set_up(self, *arguments: Any) -> Any:
+            """Returns its `WorkerId`, or if this node can't be used, the node's id and why not."""
             node = ray.get_runtime_context().get_node_id()
             try:
-                from seedsweep.execution.worker import identity, set_up
+                from seedsweep.execution.worker import set_up, worker_id
 
                 problem = set_up(*arguments)
-                return (node, problem) if problem else identity(node)
+                return (node, problem) if problem else worker_id(node)
             except Exception as error:
                 return node, f"this version of seedsweep is not installed there ({error})"
 
         def ping(self) -> Any:
-            """Answers from a second thread, even in the middle of a shard."""
-            from seedsweep.execution.vitals import tracker
+            """Returns its `Heartbeat` from a second thread, even in the middle of a shard."""
+            from seedsweep.execution.heartbeat import shard_monitor
 
-            return tracker().from_within()
+            return shard_monitor().heartbeat()
 
         def run(self, *arguments: Any) -> Any:
+            """Runs a shard, and yields its events."""
             from seedsweep.execution.worker import events
 
             yield from events(*arguments)
@@ -74,136 +88,163 @@ def _actor_class() -> Any:
 
 @dataclass(eq=False)
 class _Worker:
+    """The driver's record of one actor."""
+
     actor: Any
     device: str
-    watch: Watch
-    identity: Identity | None = None
+    watchdog: Watchdog
+    id: WorkerId | None = None  # once it is set up
     shard: Shard | None = None
-    ping: Any = None  # while it is unanswered
-    probe: Any = None
+    ping: Any = None  # an unanswered call for its heartbeat
+    probe: Any = None  # the same, to its node
 
 
 class Pool:
+    """Starts actors as shards need them, hands the shards out, and replaces lost actors."""
+
     def __init__(
         self,
         experiments: Mapping[str, Experiment],
         versions: Mapping[str, str],
-        shipment: Shipment,
-        needs: Needs,
+        bundle: CodeBundle,
+        options: PoolOptions,
         say: Callable[[str], None],
     ) -> None:
-        self._needs, self._say = needs, say
+        self._options = options
+        self._say = say
         self._actor = ray.remote(_actor_class())
-        self._greeting = ray.put(versions), ray.put(tuple(shipment))
+        # The bundle goes as a plain tuple, which a node that lacks seedsweep can load too.
+        self._set_up_arguments = ray.put(versions), ray.put(tuple(bundle))
         self._experiments = {label: ray.put(value) for label, value in experiments.items()}
 
-        self._calls: dict[Any, _Worker] = {}  # by a greeting, ping, probe or shard's stream
+        self._calls: dict[Any, _Worker] = {}  # by a set-up, ping, probe or shard's stream
         self._starting: set[_Worker] = set()
         self._idle: list[_Worker] = []
         self._busy: set[_Worker] = set()
         self._parked: list[_Worker] = []  # they fill unusable nodes, so that no others go there
         self._nodes = Nodes()
-        self._shed = 0  # workers that memory had no room for
+        self._killed_for_memory = 0  # workers, which the pool then does without
         self._have_worked: set[str] = set()  # devices
-        self._starved, self._last_error = 0.0, ""
+        self._starved = 0.0  # seconds for which some shards have had no worker at all
+        self._last_error = ""  # of a worker that died as it started
 
     def size(self, device: str) -> int:
-        """How many workers there can be for it now."""
+        """Returns how many workers there can be for the device now."""
         if device != CPU:
             return max(1, self._nodes.count(device))
-        return max(1, (self._needs.workers or self._nodes.count(CPU)) - self._shed)
+        return max(1, (self._options.workers or self._nodes.count(CPU)) - self._killed_for_memory)
 
     def run(
-        self, queue: Queue, estimates: Mapping[Cell, Estimate]
+        self, queue: ShardQueue, estimates: Mapping[AnyCell, Estimate]
     ) -> Iterator[tuple[Shard, Event]]:
-        """Until the queue, which the caller may change, is done.
+        """Yields shards' events until the queue, which the caller may change, is done.
 
         A shard's last event is `Finished`, `Failed` or `Lost`, unless the caller abandons it.
         """
         ticked = time.monotonic()
         while queue or self._busy:
-            for device in sorted(queue.by_device, key=CPU.__eq__):
+            for device in sorted(queue.by_device, key=lambda device: device == CPU):  # GPUs first
                 self._hand_out(device, queue.by_device[device])
+                self._start_workers(device, len(queue.by_device[device]))
             for call in self._ready_calls():
                 yield from self._receive(call)
             if (elapsed := time.monotonic() - ticked) > _TICK:
                 # Time in which the driver itself stood still is held against no one.
-                yield from self._watch_workers(seconds := min(elapsed, 2 * _TICK), estimates)
-                self._watch_starvation(seconds, queue)
+                seconds = min(elapsed, 2 * _TICK)
+                yield from self._check_workers(seconds, estimates)
+                self._check_starvation(seconds, queue)
                 ticked = time.monotonic()
 
     def abandon(self, shard: Shard) -> None:
-        self._end(next(worker for worker in self._busy if worker.shard == shard))
+        """Kills the worker that is running the shard. The shard has no more events."""
+        self._kill(next(worker for worker in self._busy if worker.shard == shard))
 
     def _hand_out(self, device: str, shards: deque[Shard]) -> None:
-        while shards and (worker := next((w for w in self._idle if w.device == device), None)):
-            self._idle.remove(worker)
+        """Gives the next shards to the device's idle workers."""
+        for worker in [worker for worker in self._idle if worker.device == device]:
+            if not shards:
+                return
             shard = worker.shard = shards.popleft()
-            worker.watch.note_progress()
-            self._have_worked.add(device)
+            worker.watchdog.note_progress()
+            self._idle.remove(worker)
             self._busy.add(worker)
+            self._have_worked.add(device)
             method = worker.actor.run.options(_generator_backpressure_num_objects=_CHUNKS_IN_FLIGHT)
-            interval = max(0.25, self.size(CPU) / _REPORTS)
+            interval = max(0.25, self.size(CPU) / _MOST_REPORTS)
             call = method.remote(self._experiments[shard.cells[0].world], shard, interval)
             self._calls[call] = worker
-        if not shards:
+
+    def _start_workers(self, device: str, waiting: int) -> None:
+        """Starts a worker for each waiting shard, as far as the pool's size allows."""
+        if not waiting:
             return
-        busy, starting = (
-            sum(w.device == device for w in ws) for ws in (self._busy, self._starting)
-        )
-        for _ in range(min(self.size(device) - busy, len(shards)) - starting):
+        busy = sum(worker.device == device for worker in self._busy)
+        starting = sum(worker.device == device for worker in self._starting)
+        for _ in range(min(self.size(device) - busy, waiting) - starting):
             # A GPU's worker takes no CPU of Ray's, so that the others can't keep it from starting.
             actor = self._actor.options(
-                num_cpus=int(device == CPU),
-                num_gpus=int(device != CPU),
-                memory=int(self._needs.memory.get(device, 0)),
-                max_concurrency=2,
-                # A local Ray's workers inherit it, and have no agent to give it to them.
-                runtime_env={"env_vars": FIXED_HASHES} if self._needs.memory else None,
+                num_cpus=1 if device == CPU else 0,
+                num_gpus=0 if device == CPU else 1,
+                memory=int(self._options.memory.get(device, 0)),
+                max_concurrency=2,  # a shard and a ping
+                # A local Ray's workers inherit these, and have no agent to set them.
+                runtime_env={"env_vars": FIXED_HASHES} if self._options.is_cluster else None,
             ).remote()
-            self._starting.add(worker := _Worker(actor, device, Watch(self._needs.wait)))
-            self._calls[actor.greet.remote(*self._greeting, device)] = worker
+            worker = _Worker(actor, device, Watchdog(self._options.wait))
+            self._starting.add(worker)
+            self._calls[actor.set_up.remote(*self._set_up_arguments, device)] = worker
 
     def _ready_calls(self) -> list[Any]:
+        """Waits briefly for any call to have an answer, and returns all that have one."""
         calls = list(self._calls)
         ray.wait(calls, timeout=_TICK / 4)
-        return ray.wait(calls, num_returns=len(calls), timeout=0)[0]
+        ready, _ = ray.wait(calls, num_returns=len(calls), timeout=0)
+        return ready
 
     def _receive(self, call: Any) -> Iterator[tuple[Shard, Event]]:
-        if not (worker := self._calls.pop(call, None)):
+        """Takes a call's answer, and yields what it means for a shard, if anything."""
+        worker = self._calls.pop(call, None)
+        if not worker:  # it has been killed since
             return
-        is_stream, shard = isinstance(call, ray.ObjectRefGenerator), worker.shard
-        answer: Any
         try:
-            answer = ray.get(next(call) if is_stream else call, timeout=self._needs.wait)
-        except StopIteration:
-            answer = Finished()
+            if isinstance(call, ray.ObjectRefGenerator):
+                yield self._receive_event(worker, call)
+            else:
+                self._note_answer(worker, call, ray.get(call, timeout=self._options.wait))
         except RayError as error:
-            if call is worker.probe:  # which says nothing of the worker
+            if call is worker.probe:  # whose failure says nothing of the worker
                 worker.probe = None
                 return
-            if not (is_stream and isinstance(error, RayTaskError)):
-                self._shed += isinstance(error, OutOfMemoryError)
-                cause = "ran out of memory" if isinstance(error, OutOfMemoryError) else "died"
-                yield from self._lose(worker, Lost(f"its worker process {cause}", str(error)))
-                return
-            answer = Failed(str(error).strip().splitlines()[-1], str(error))
-        if not is_stream:
-            self._note_answer(worker, call, answer)
-            return
-        worker.watch.note_progress()
+            cause = "died"
+            if isinstance(error, OutOfMemoryError):
+                self._killed_for_memory += 1
+                cause = "ran out of memory"
+            yield from self._lose(worker, Lost(f"its worker process {cause}", str(error)))
+
+    def _receive_event(self, worker: _Worker, stream: Any) -> tuple[Shard, Event]:
+        """Returns the worker's shard and its next event. After the last one, the worker is idle."""
+        shard = worker.shard
         assert shard
-        if isinstance(answer, Finished | Failed):
+        event: Event
+        try:
+            event = ray.get(next(stream), timeout=self._options.wait)
+        except StopIteration:
+            event = Finished()
+        except RayTaskError as error:
+            event = Failed(str(error).strip().splitlines()[-1], str(error))
+        worker.watchdog.note_progress()
+        if isinstance(event, Finished | Failed):
             self._busy.remove(worker)
             self._idle.append(worker)
             worker.shard = None
         else:
-            self._calls[call] = worker
-        yield shard, answer
+            self._calls[stream] = worker
+        return shard, event
 
     def _note_answer(self, worker: _Worker, call: Any, answer: Any) -> None:
-        if isinstance(answer, Vitals):
-            worker.watch.note_vitals(answer)
+        """Takes the answer to a set-up, a ping or a probe."""
+        if isinstance(answer, Heartbeat):
+            worker.watchdog.note_heartbeat(answer)
         if call is worker.probe:
             worker.probe = None
             return
@@ -211,79 +252,95 @@ class Pool:
         if worker not in self._starting:
             return
         self._starting.remove(worker)
-        if isinstance(answer, Identity):
-            worker.identity = answer
-        refusal = None if worker.identity else answer
-        (self._parked if refusal else self._idle).append(worker)
-        if refusal and refusal[0] not in self._nodes.unusable:
-            problem = self._nodes.exclude(*refusal)
-            if not (self._nodes.count(worker.device) or self._have_worked):
-                raise UserError(f"{problem} Install the same versions on every node.")
-            self._say(f"Warning: {problem}")
+        if isinstance(answer, WorkerId):
+            worker.id = answer
+        if worker.id:
+            self._idle.append(worker)
+        else:
+            self._park(worker, *answer)
+
+    def _park(self, worker: _Worker, node: str, problem: str) -> None:
+        """Leaves a worker on its unusable node. Raises a UserError if no node was ever usable."""
+        self._parked.append(worker)
+        if node in self._nodes.unusable:
+            return
+        message = self._nodes.exclude(node, problem)
+        if not (self._nodes.count(worker.device) or self._have_worked):
+            raise UserError(f"{message} Install the same versions on every node.")
+        self._say(f"Warning: {message}")
 
     def _lose(self, worker: _Worker, loss: Lost) -> Iterator[tuple[Shard, Event]]:
+        """Gives a worker up, and yields the loss for its shard, if it had one."""
         if worker in self._starting:
             self._last_error = loss.traceback.strip().rpartition("\n")[2]
-        self._end(worker)
+        self._kill(worker)
         # Idle workers may have gone with it. Each must answer before it costs a shard a try.
-        idle, self._idle = self._idle, []
-        for other in (other for other in idle if other is not worker):
-            self._starting.add(other)
-            self._ping(other)
+        for other in self._idle:
+            if other is not worker:
+                self._starting.add(other)
+                self._ping(other)
+        self._idle = []
         if worker.shard:
             yield worker.shard, loss
 
-    def _end(self, worker: _Worker) -> None:
+    def _kill(self, worker: _Worker) -> None:
         ray.kill(worker.actor)
         self._calls = {call: other for call, other in self._calls.items() if other is not worker}
         self._starting.discard(worker)
         self._busy.discard(worker)
 
     def _ping(self, worker: _Worker) -> None:
+        """Asks the worker for its heartbeat."""
         if not worker.ping:
             worker.ping = worker.actor.ping.remote()
             self._calls[worker.ping] = worker
 
     def _probe(self, worker: _Worker) -> None:
-        if worker.probe or not worker.identity:
+        """Asks the worker's node for its heartbeat, when the worker itself doesn't answer."""
+        if worker.probe or not worker.id:
             return
-        if worker.identity.node != ray.get_runtime_context().get_node_id():
-            there = NodeAffinitySchedulingStrategy(worker.identity.node, soft=False)
-            task: Any = ray.remote(num_cpus=0, max_retries=0)(from_outside)
-            worker.probe = task.options(scheduling_strategy=there).remote(worker.identity)
+        node, pid, progress_file = worker.id
+        if node != ray.get_runtime_context().get_node_id():
+            there = NodeAffinitySchedulingStrategy(node, soft=False)
+            task: Any = ray.remote(num_cpus=0, max_retries=0)(heartbeat_from_outside)
+            worker.probe = task.options(scheduling_strategy=there).remote(pid, progress_file)
             self._calls[worker.probe] = worker
-        elif vitals := from_outside(worker.identity):
-            worker.watch.note_vitals(vitals)
+        elif heartbeat := heartbeat_from_outside(pid, progress_file):
+            worker.watchdog.note_heartbeat(heartbeat)
 
-    def _watch_workers(
-        self, seconds: float, estimates: Mapping[Cell, Estimate]
+    def _check_workers(
+        self, seconds: float, estimates: Mapping[AnyCell, Estimate]
     ) -> Iterator[tuple[Shard, Event]]:
-        wait = self._needs.wait
+        """Pings silent workers, and yields the shards of those that are lost or stalled."""
+        wait = self._options.wait
         for worker in [*self._busy, *(worker for worker in self._starting if worker.ping)]:
-            worker.watch.advance(seconds)
-            if worker.watch.silence > wait / 8:
+            worker.watchdog.advance(seconds)
+            if worker.watchdog.silence > wait / 8:
                 if worker.ping:
                     self._probe(worker)
                 self._ping(worker)
-            if worker.watch.silence > max(wait, 4 * _TICK):
+            if worker.watchdog.silence > max(wait, 4 * _TICK):
                 silent = f"its worker process gave no sign of life for {units.duration(wait)}"
                 yield from self._lose(worker, Lost(silent))
-            elif worker.shard and (stall := worker.watch.stall(worker.shard, estimates)):
+            elif worker.shard and (stall := worker.watchdog.stall(worker.shard, estimates)):
                 yield worker.shard, stall
 
-    def _watch_starvation(self, seconds: float, queue: Queue) -> None:
-        self._nodes.look()
+    def _check_starvation(self, seconds: float, queue: ShardQueue) -> None:
+        """Warns, and in the end raises a UserError, if no worker starts for waiting shards."""
+        self._nodes.refresh()
         waiting = {device for device, shards in queue.by_device.items() if shards}
         waiting -= {worker.device for worker in (*self._busy, *self._idle)}
-        before, self._starved = self._starved, self._starved + seconds if waiting else 0
-        is_patient = waiting <= self._have_worked or not self._needs.memory  # or it is no cluster
-        limit = self._needs.wait * (_ALL_GONE if is_patient else 1)
+        before = self._starved
+        self._starved = before + seconds if waiting else 0
+        limit = self._options.wait
+        if waiting <= self._have_worked or not self._options.is_cluster:
+            limit *= _REPLACEMENT_PATIENCE
         if self._starved > limit:
             device = min(waiting)
-            lack = self._nodes.lack(device, self._needs.memory.get(device, 0))
+            reason = self._nodes.shortage(device, self._options.memory.get(device, 0))
             if self._last_error:
-                lack = f"the last one died as it started ({self._last_error})."
-            problem = f"no worker could start in {units.duration(limit)}: {lack}"
+                reason = f"the last one died as it started ({self._last_error})."
+            problem = f"no worker could start in {units.duration(limit)}: {reason}"
             raise UserError(f"{problem} To wait longer, use --wait.")
         if before < limit / 3 <= self._starved:
             self._say(f"Waiting for a worker, for {units.duration(limit - self._starved)} more.")

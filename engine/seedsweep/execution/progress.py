@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from seedsweep.core import units
-from seedsweep.core.cells import Cell
+from seedsweep.core.cells import AnyCell
 from seedsweep.core.seed_sets import SeedSet
 from seedsweep.core.shards import Shard
 from seedsweep.execution.shard import Stalled
@@ -20,16 +20,24 @@ _STALLS_SHOWN = 5  # of a cell
 
 
 class ProgressBar:
-    """Its length follows estimated cost, since one replica can cost a thousand times another."""
+    """Shows a run's progress within a `with` block.
 
-    def __init__(self, plan: Plan, missing: Mapping[Cell, SeedSet], console: Console) -> None:
-        self._plan, self._console, self._total = plan, console, plan.seconds
+    Its length follows estimated cost, since one replica can cost a thousand times another.
+    """
+
+    def __init__(self, plan: Plan, missing: Mapping[AnyCell, SeedSet], console: Console) -> None:
+        self._plan = plan
+        self._console = console
         left = {cell: seeds.bit_count() for cell, seeds in missing.items()}
-        self._losses, self._stalls = 0, Counter[tuple[Cell, ...]]()
-        self._replicas = plan.replicas - sum(left.values())
+        self._replicas_done = plan.replicas - sum(left.values())
+        # These three are in estimated seconds.
+        self._total = plan.seconds
         self._finished = self._total - sum(plan.estimates[c].seconds * left[c] for c in left)
         self._running: dict[Shard, float] = defaultdict(float)
-        self._first_news: tuple[float, float] | None = None  # when, and how much was done
+
+        self._losses = 0
+        self._stalls: Counter[tuple[AnyCell, ...]] = Counter()
+        self._first_report: tuple[float, float] | None = None  # when, and how much was done
         self._started = self._printed = time.monotonic()
         self._bar = Progress(
             BarColumn(),
@@ -51,29 +59,35 @@ class ProgressBar:
     def __exit__(self, *_: object) -> None:
         if self._console.is_terminal:
             self._bar.stop()
-        if self._first_news:
+        if self._first_report:
             seconds = time.monotonic() - self._started
             self._console.print(f"{self._count()} in {units.duration(seconds)}{self._lost()}")
 
     def advance(self, shard: Shard, share: float) -> None:
+        """Adds a share of a running shard's work."""
         self._running[shard] += share * shard.seconds(self._plan.estimates)
         self._show()
 
     def discard(self, shard: Shard) -> None:
+        """Takes back what a shard that didn't finish had added."""
         self._running.pop(shard, None)
 
     def finish(self, shard: Shard) -> None:
+        """Counts the whole shard as done."""
         self.discard(shard)
-        self._replicas += shard.replicas
+        self._replicas_done += shard.replicas
         self._finished += shard.seconds(self._plan.estimates)
         self._show()
 
     def note_loss(self) -> None:
+        """Counts a lost worker."""
         self._losses += 1
         self._show()
 
     def note_stall(self, stall: Stalled) -> None:
-        self._stalls[cells := stall.suspects.cells] += 1
+        """Prints a warning, unless these cells have had many already."""
+        cells = stall.suspects.cells
+        self._stalls[cells] += 1
         if self._stalls[cells] <= _STALLS_SHOWN:
             self._console.print(
                 f"Warning: {stall}. The other replicas go first. To stop, press Ctrl-C: those "
@@ -84,13 +98,17 @@ class ProgressBar:
         return f"; {units.count(self._losses, 'worker')} lost" if self._losses else ""
 
     def _count(self) -> str:
-        return f"{self._replicas:,} of {units.count(self._plan.replicas, 'replica')} done"
+        total = units.count(self._plan.replicas, self._plan.noun)
+        return f"{self._replicas_done:,} of {total} done"
 
     def _show(self) -> None:
-        now, done = time.monotonic(), self._finished + sum(self._running.values())
+        now = time.monotonic()
+        done = self._finished + sum(self._running.values())
         text = self._count()
-        # The pace is taken from the first news on, so that start-up doesn't count towards it.
-        since, done_then = self._first_news = self._first_news or (now, done)
+        # The pace is taken from the first report on, so that start-up doesn't count towards it.
+        if not self._first_report:
+            self._first_report = now, done
+        since, done_then = self._first_report
         if now - since > 2 and done > done_then:
             left = (self._total - done) * (now - since) / (done - done_then)
             text += f", about {units.duration(left)} left"

@@ -7,7 +7,9 @@ from itertools import chain
 from seedsweep.core.shards import Shard
 
 
-class Queue:
+class ShardQueue:
+    """A queue of shards for each device."""
+
     def __init__(self, shards: Iterable[Shard]) -> None:
         self.by_device: dict[str, deque[Shard]] = defaultdict(deque)
         self.replace(shards)
@@ -19,10 +21,12 @@ class Queue:
         return any(self.by_device.values())
 
     def replace(self, shards: Iterable[Shard]) -> None:
+        """Makes these the waiting shards, in this order."""
         self.by_device.clear()
         for shard in shards:
             self.by_device[shard.device].append(shard)
 
     def put_first(self, shards: list[Shard]) -> None:
+        """Puts these ahead of the waiting shards, in this order."""
         for shard in reversed(shards):
             self.by_device[shard.device].appendleft(shard)

@@ -3,15 +3,15 @@
 import math
 import traceback
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self, cast
 
 from seedsweep.core import units
-from seedsweep.core.cells import CPU
+from seedsweep.core.cells import CPU, Cell, RowSlice
 from seedsweep.core.errors import own_frames, summary_of
 from seedsweep.core.shards import Progress, Shard
-from seedsweep.core.tables import REPLICAS, ROWS, Chunk, Rows
+from seedsweep.core.tables import REPLICAS, ROWS, Chunk, Rows, require_table_name
 from seedsweep.core.workloads import Experiment
-from seedsweep.storage.parquet import LABELS, RowStream
+from seedsweep.storage.parquet import RowStream
 from seedsweep.storage.shard_metadata import ShardMetadata
 from seedsweep.studies import registry
 
@@ -26,7 +26,13 @@ class Failed(NamedTuple):
 
     error: str
     traceback: str = ""
-    own_frames: str = ""
+    own_frames: str = ""  # the part of the traceback that is in the user's code
+
+    @classmethod
+    def of(cls, error: BaseException) -> Self:
+        """Describes an exception in text, which the driver can read without the user's classes."""
+        whole = "".join(traceback.format_exception(error))
+        return cls(summary_of(error), whole, own_frames(error))
 
 
 class Lost(NamedTuple):
@@ -46,6 +52,7 @@ class Stalled(NamedTuple):
 
     @property
     def problem(self) -> str:
+        """What is wrong, in words, without the replica's name."""
         where = f", at {self.line}" if self.line else ""
         return f"made no progress for {units.duration(self.seconds)}{where}"
 
@@ -56,24 +63,27 @@ class Stalled(NamedTuple):
 
 
 def run_shard(
-    experiment: Experiment, shard: Shard, note: Callable[[int], None] = lambda finished: None
+    experiment: Experiment, shard: Shard, note_finished: Callable[[int], None] = lambda count: None
 ) -> Iterator[Chunk | Progress]:
-    """Yields files as bytes, because a worker may share no disk with the driver.
+    """Runs a shard, and yields its progress and its Parquet files, piece by piece.
 
-    `note` is told how many replicas have finished.
+    The files are bytes because a worker may share no disk with the driver. `note_finished` is told
+    how many replicas have finished.
     """
+    labels = list(shard.cells[0].labels)
     streams: dict[str, RowStream] = {}
-    note(finished := 0)
-    for event in _events(experiment, shard):
+    finished = 0
+    note_finished(finished)
+    for event in _rows_and_progress(experiment, shard):
         if isinstance(event, Progress):
             yield event
             continue
         if event.table == REPLICAS:
             _require_finite(event)
-            note(finished := finished + event.batch.num_rows)
+            finished += event.batch.num_rows
+            note_finished(finished)
         if event.table not in streams:
-            # A world's own rows belong to no policy.
-            labels = LABELS[:2] if event.table == ROWS else LABELS
+            require_table_name(event.table)
             streams[event.table] = RowStream(shard.cells, labels)
         if data := streams[event.table].append(event):
             yield Chunk(event.table, data)
@@ -83,15 +93,27 @@ def run_shard(
     yield Chunk(REPLICAS, replicas.close(ShardMetadata.of(shard.cells, shard.seeds, streams)))
 
 
-def failure(error: BaseException) -> Failed:
-    return Failed(summary_of(error), "".join(traceback.format_exception(error)), own_frames(error))
+def _rows_and_progress(experiment: Experiment, shard: Shard) -> Iterator[Rows | Progress]:
+    """Hands the shard to what computes it. A slice, or a device's cell, has a shard to itself."""
+    first = shard.cells[0]
+    if isinstance(first, RowSlice):
+        return _generate(experiment, first, shard.seeds)
+    if first.device != CPU:
+        return registry.device(first.device).run(experiment, first, shard.seeds)
+    return experiment.run(cast("tuple[Cell, ...]", shard.cells), shard.seeds)
 
 
-def _events(experiment: Experiment, shard: Shard) -> Iterator[Rows | Progress]:
-    if shard.device == CPU:
-        return experiment.run(shard.cells, shard.seeds)
-    (cell,) = shard.cells  # a device's cells have their shards to themselves
-    return registry.device(shard.device).run(experiment, cell, shard.seeds)
+def _generate(
+    experiment: Experiment, row_slice: RowSlice, seeds: range
+) -> Iterator[Rows | Progress]:
+    """Yields the slice's rows under each seed, and a count of them that marks the seed as done."""
+    generator = experiment.row_generators()[row_slice.features]
+    count = len(row_slice.rows)
+    for seed in seeds:
+        for batch in generator.batches(seed, row_slice.rows):
+            yield Rows(ROWS, row_slice, seed, batch)
+            yield Progress(batch.num_rows / count / len(seeds))
+        yield Rows.of_replica(row_slice, seed, {"rows": count})
 
 
 def _require_finite(rows: Rows) -> None:

@@ -16,17 +16,20 @@ from seedsweep.core.shards import Progress, Shard
 from seedsweep.core.sources import installation
 from seedsweep.core.tables import Chunk
 from seedsweep.core.workloads import Experiment
-from seedsweep.execution.modules import install
-from seedsweep.execution.shard import ONE_THREAD, Failed, failure, run_shard
-from seedsweep.execution.vitals import Identity, tracker
+from seedsweep.execution.code_bundle import CodeBundle
+from seedsweep.execution.heartbeat import WorkerId, shard_monitor
+from seedsweep.execution.shard import ONE_THREAD, Failed, run_shard
 from seedsweep.studies import registry
 
 
-def set_up(expected: Mapping[str, str], shipment: tuple[Any, ...], device: str = CPU) -> str | None:
-    """Makes this process compute what the driver would, or says why it can't."""
+def set_up(expected: Mapping[str, str], bundle: tuple[Any, ...], device: str = CPU) -> str | None:
+    """Makes this process compute what the driver would. Returns the reason if it can't.
+
+    `expected` has the driver's versions, and `bundle` the fields of a `CodeBundle`.
+    """
     os.environ.update(ONE_THREAD)
     threadpool_limits(1)
-    install(*shipment)
+    CodeBundle(*bundle).install()
     # Ray would keep every line on the node's disk. To see them, there is `seedsweep replay`.
     with Path(os.devnull).open("w") as nowhere:
         for stream in 1, 2:
@@ -45,30 +48,33 @@ def set_up(expected: Mapping[str, str], shipment: tuple[Any, ...], device: str =
     return f"it has {'; '.join(differences)}" if differences else None
 
 
-def identity(node: str) -> Identity:
-    return Identity(node, os.getpid(), tracker().counter)
+def worker_id(node: str) -> WorkerId:
+    """Returns what the driver needs to check on this worker."""
+    return WorkerId(node, os.getpid(), shard_monitor().progress_file)
 
 
 def events(
     experiment: Experiment, shard: Shard, interval: float
 ) -> Iterator[Chunk | Progress | Failed]:
-    """The shard's files, and its progress at most once in `interval` seconds."""
-    # A local Ray hands its block on, and a user's own subprocesses would then ignore the signal.
+    """Yields a shard's files, its progress at most once in `interval` seconds, and any error."""
+    # A local Ray's workers inherit its block on SIGTERM, and so would a user's subprocesses.
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
-    share, reported = 0.0, time.monotonic()
+    share = 0.0
+    reported_at = time.monotonic()
     try:
-        for event in run_shard(experiment, shard, tracker().note):
+        for event in run_shard(experiment, shard, shard_monitor().note_finished):
             if isinstance(event, Chunk):
                 yield event
                 continue
             share += event.share
-            if time.monotonic() - reported > interval:
+            if time.monotonic() - reported_at > interval:
                 yield Progress(share)
-                share, reported = 0.0, time.monotonic()
+                share = 0.0
+                reported_at = time.monotonic()
     except GeneratorExit:
         raise
     except BaseException as error:  # users' code can raise any
-        failed = failure(error)
+        failed = Failed.of(error)
     else:
         return
     gc.collect()  # an error's frames may hold a whole stack of replicas, and the retry needs room

@@ -1,75 +1,67 @@
-"""`seedsweep generate`: a world's own rows, run and stored as the replicas of slices of them."""
+"""Planning `seedsweep generate`, which cuts each seed's rows into slices that run in parallel."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 
-from seedsweep.core.about import About
-from seedsweep.core.cells import Cell
-from seedsweep.core.kinds import Policy
-from seedsweep.core.shards import Estimate, Progress
+from seedsweep.core.cells import AnyCell, RowSlice
+from seedsweep.core.shards import Estimate
 from seedsweep.core.sources import Sources
-from seedsweep.core.tables import ROWS, Rows
-from seedsweep.core.workloads import Experiment, RowGenerator
-from seedsweep.planning.plan import CellSpec, Plan, plan_cells, prepare
-from seedsweep.studies.entries import Entry
+from seedsweep.core.workloads import RowGenerator
+from seedsweep.planning.facts import Provenance, files_provenance, fingerprint, settings_provenance
+from seedsweep.planning.plan import Plan, prepare_worlds
+from seedsweep.studies.classes import require_distinct_modules
 from seedsweep.studies.study import Study
 
-SLICE = 1 << 20  # rows
-_MOST_SLICES = 1_000
-
-
-class _Slice(Policy):
-    start: int
-    stop: int
-
-
-@dataclass
-class _Generation(Experiment):
-    by_features: dict[str, RowGenerator]
-    about: About
-
-    memory_advice = ""
-
-    def __post_init__(self) -> None:
-        self.features, self.facts = list(self.by_features), {}
-
-    def estimate(self, cell: Cell) -> Estimate:
-        generator, rows = self.by_features[cell.features], len(_rows(cell))
-        seconds = 5e-4 + rows * (generator.seconds + 3e-8 * generator.numbers)
-        memory = 32 * generator.numbers * min(rows, 4096)
-        return Estimate(seconds, memory, rows * 7 * generator.numbers, alone=True)
-
-    def run(self, cells: Sequence[Cell], seeds: range) -> Iterator[Rows | Progress]:
-        (cell,) = cells
-        for seed in seeds:
-            for batch in self.by_features[cell.features].batches(seed, _rows(cell)):
-                yield Rows(ROWS, cell, seed, batch)
-                yield Progress(batch.num_rows / len(_rows(cell)) / len(seeds))
-            yield Rows.of_replica(cell, seed, {"rows": len(_rows(cell))})
+SLICE_ROWS = 1 << 20
+_MOST_SLICES = 1_000  # of one seed. Beyond that, slices grow
 
 
 def plan_generation(study: Study) -> Plan:
-    study = replace(study, workload=study.workload.model_copy(update={"log": "curves"}))
-    experiments, specs, sources = {}, [], Sources()
-    for world, experiment in zip(study.worlds, prepare(study, sources).values(), strict=True):
-        with world.place.blamed():
-            row_generators = experiment.row_generators()
-        experiments[world.label] = _Generation(row_generators, experiment.about)
-        for features, generator in row_generators.items():
-            size = _slice_size(generator)
-            for start in range(0, generator.rows, size):
-                part = _Slice(start=start, stop=min(start + size, generator.rows))
-                entry: Entry[Policy] = Entry(f"rows from {start + 1:,}", "slice", part, world.place)
-                specs.append(CellSpec(world, features, entry))
-    return plan_cells(study, experiments, sources, range(study.seeds), specs)
+    """Plans the slices of every world's rows. The study's policies and precision play no part."""
+    study = replace(study.without_steps(), precision=None)
+    sources = Sources()
+    experiments = prepare_worlds(study, sources)
+    estimates: dict[AnyCell, Estimate] = {}
+    provenances: dict[AnyCell, Provenance] = {}
+    inputs: dict[AnyCell, dict[str, str]] = {}
+    for world in study.worlds:
+        experiment = experiments[world.label]
+        with world.place.locating_errors():
+            generators = experiment.row_generators()
+        files = experiment.about.inputs | world.parameters.inputs()
+        of_world = settings_provenance("world", world) | files_provenance(files)
+        for features, generator in generators.items():
+            code = sources.facts(*world.parameters.modules(), type(generator).__module__)
+            for start, stop in _slice_bounds(generator):
+                provenance = of_world | {"features": features, "start": start, "stop": stop} | code
+                row_slice = RowSlice(
+                    world=world.label,
+                    features=features,
+                    start=start,
+                    stop=stop,
+                    fingerprint=fingerprint(provenance),
+                )
+                estimates[row_slice] = _estimate(generator, stop - start)
+                provenances[row_slice] = provenance
+                inputs[row_slice] = files
+    require_distinct_modules(sources.users_own())
+    return Plan(study, experiments, sources, range(study.seeds), estimates, provenances, inputs)
 
 
-def _slice_size(generator: RowGenerator) -> int:
-    size = SLICE * math.ceil(generator.rows / (SLICE * _MOST_SLICES))
-    return generator.alignment * math.ceil(size / generator.alignment)
+def _slice_bounds(generator: RowGenerator) -> Iterator[tuple[int, int]]:
+    """Yields each slice's first row, and the row after its last."""
+    size = SLICE_ROWS * math.ceil(generator.rows / (SLICE_ROWS * _MOST_SLICES))
+    size = generator.alignment * math.ceil(size / generator.alignment)
+    for start in range(0, generator.rows, size):
+        yield start, min(start + size, generator.rows)
 
 
-def _rows(cell: Cell) -> range:
-    assert isinstance(cell.parameters, _Slice)
-    return range(cell.parameters.start, cell.parameters.stop)
+def _estimate(generator: RowGenerator, rows: int) -> Estimate:
+    """Returns the cost of drawing and encoding a slice, most of which is its continuous columns."""
+    return Estimate(
+        seconds=5e-4 + rows * (generator.seconds + 3e-8 * generator.numbers),
+        memory=32 * generator.numbers * min(rows, 4096),
+        disk=7 * generator.numbers * rows,
+        alone=True,
+    )

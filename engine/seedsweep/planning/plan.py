@@ -3,12 +3,11 @@
 import secrets
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from seedsweep.core import units
-from seedsweep.core.cells import CPU, Cell
+from seedsweep.core.cells import CPU, AnyCell, Cell
 from seedsweep.core.errors import UserError
 from seedsweep.core.isolation.child import users_code
 from seedsweep.core.kinds import Policy
@@ -17,9 +16,9 @@ from seedsweep.core.shards import Estimate
 from seedsweep.core.sources import Sources
 from seedsweep.core.streams import TUNING
 from seedsweep.core.workloads import Experiment, World
-from seedsweep.planning.facts import Facts, file_facts, fingerprint, settings_facts
+from seedsweep.planning.facts import Provenance, files_provenance, fingerprint, settings_provenance
 from seedsweep.studies import registry
-from seedsweep.studies.classes import require_one_meaning
+from seedsweep.studies.classes import require_distinct_modules
 from seedsweep.studies.entries import Entry
 from seedsweep.studies.study import Study
 
@@ -34,41 +33,91 @@ class CellSpec(NamedTuple):
     policy: Entry[Policy]
 
 
+class PlannedCell(NamedTuple):
+    """One cell, with all that a plan knows of it."""
+
+    cell: Cell
+    spec: CellSpec
+    estimate: Estimate
+    provenance: Provenance
+    inputs: Mapping[str, str]
+
+
 @dataclass(frozen=True)
 class Plan:
+    """A study that is ready to run: its prepared worlds, its seeds, and its cells or row slices."""
+
     study: Study
     experiments: Mapping[str, Experiment]  # by the world's label
     sources: Sources
     seeds: range
-    estimates: Mapping[Cell, Estimate]  # every cell, in the order of the study
-    facts: Mapping[Cell, Facts]
-    specs: Mapping[Cell, CellSpec]
-    inputs: Mapping[Cell, Mapping[str, str]]  # the SHA-256 of each file that it rests on
+    # These three have every cell or slice, in the order of the study.
+    estimates: Mapping[AnyCell, Estimate] = field(default_factory=dict)
+    facts: Mapping[AnyCell, Provenance] = field(default_factory=dict)
+    inputs: Mapping[AnyCell, Mapping[str, str]] = field(default_factory=dict)  # files' SHA-256
+    specs: Mapping[Cell, CellSpec] = field(default_factory=dict)  # a slice has none
     tuning: "Plan | None" = None  # a study of its own, in which each candidate is a policy
-    candidates: "Plan | None" = None  # the same cells, as they would be in this study
+    candidates: "Plan | None" = None  # the same cells, with this study's seeds and log
 
     @property
     def replicas(self) -> int:
+        """The number of cells times the number of seeds."""
         return len(self.estimates) * len(self.seeds)
 
     @property
+    def noun(self) -> str:
+        """What messages call one of its replicas."""
+        return "replica" if self.specs else "slice"
+
+    @property
+    def possible_seeds(self) -> range:
+        """Its seeds, and all that the study's `precision` may add to them."""
+        return range(self.study.precision.max_seeds) if self.study.precision else self.seeds
+
+    @property
     def seconds(self) -> float:
+        """The estimated time of all its replicas, on one worker."""
         return sum(estimate.seconds for estimate in self.estimates.values()) * len(self.seeds)
 
     @property
     def disk(self) -> float:
+        """The estimated bytes of all its files."""
         return sum(estimate.disk for estimate in self.estimates.values()) * len(self.seeds)
 
     def worker_memory(self, device: str = CPU) -> float:
-        """The host's memory that a worker for that device needs."""
-        each = (e.memory * e.stack for cell, e in self.estimates.items() if cell.device == device)
-        return _IDLE_WORKER_MEMORY + max(each, default=0)
+        """Returns the bytes of the host's memory that a worker for that device needs."""
+        needs = (
+            estimate.memory * estimate.stack
+            for cell, estimate in self.estimates.items()
+            if cell.device == device
+        )
+        return _IDLE_WORKER_MEMORY + max(needs, default=0)
+
+    def planned_cells(self) -> list[PlannedCell]:
+        """Returns its cells, each with all that the plan knows of it."""
+        return [
+            PlannedCell(cell, spec, self.estimates[cell], self.facts[cell], self.inputs[cell])
+            for cell, spec in self.specs.items()
+        ]
+
+    def with_cells(self, cells: list[PlannedCell]) -> "Plan":
+        """Returns the same plan with these cells in place of its own."""
+        return replace(
+            self,
+            estimates={each.cell: each.estimate for each in cells},
+            facts={each.cell: each.provenance for each in cells},
+            inputs={each.cell: each.inputs for each in cells},
+            specs={each.cell: each.spec for each in cells},
+        )
 
 
 def make_plan(study: Study) -> Plan:
-    """A policy that is to be tuned has its first candidate's parameters for now."""
+    """Plans a study's cells, and the tuning that comes before them, if there is any.
+
+    A policy that is to be tuned has its first candidate's parameters for now.
+    """
     sources = Sources()
-    experiments = prepare(study, sources)
+    experiments = prepare_worlds(study, sources)
     specs = [
         CellSpec(world, features, policy)
         for world in study.worlds
@@ -76,48 +125,39 @@ def make_plan(study: Study) -> Plan:
         for policy in study.policies
     ]
     plan = plan_cells(study, experiments, sources, range(study.seeds), specs)
-    specs = [each._replace(policy=other) for each in specs for other in each.policy.candidates]
-    if not specs:
+    candidate_specs = [
+        CellSpec(spec.world, spec.features, candidate)
+        for spec in specs
+        for candidate in spec.policy.candidates
+    ]
+    if not candidate_specs:
         return plan
-    seeds = range(TUNING, TUNING + study.tune_seeds)
+    tuning_seeds = range(TUNING, TUNING + study.tune_seeds)
     for world in study.worlds:
-        with world.place.blamed():
-            experiments[world.label].check(seeds)
-    return replace(
-        plan,
-        tuning=plan_cells(_tuning_study(study), experiments, sources, seeds, specs),
-        candidates=plan_cells(study, experiments, sources, plan.seeds, specs),
-    )
+        with world.place.locating_errors():
+            experiments[world.label].check(tuning_seeds)
+    candidates = plan_cells(study, experiments, sources, plan.seeds, candidate_specs)
+    return replace(plan, tuning=_tuning_plan(candidates, tuning_seeds), candidates=candidates)
 
 
-def _tuning_study(study: Study) -> Study:
-    candidates = [each for policy in study.policies for each in policy.candidates]
-    return replace(
-        study,
-        policies=candidates,
-        workload=study.workload.model_copy(update={"log": "curves"}),
-        seeds=study.tune_seeds,
-        baseline=candidates[0].label,
-        precision=None,
-    )
-
-
-def prepare(study: Study, sources: Sources) -> dict[str, Experiment]:
+def prepare_worlds(study: Study, sources: Sources) -> dict[str, Experiment]:
+    """Returns each world's experiment by its label, once its inputs are read and checked."""
     experiments = {}
     for world in study.worlds:
         step = f"the first look at the world {world.label}"
-        with world.place.blamed():
+        with world.place.locating_errors():
             with users_code(step):
                 modules = world.parameters.modules()
             sources.facts(*modules)  # read before the code runs, not after
             with nullcontext() if all(map(is_ours, modules)) else users_code(step):
-                experiment = experiments[world.label] = study.workload.prepare(world.parameters)
+                experiment = study.workload.prepare(world.parameters)
             experiment.check(range(study.seeds))
             if study.precision and experiment.about.has_groups:
                 raise UserError(
                     "every seed tests the same users, so they limit the precision, and more seeds "
                     "can't reach it. Remove 'precision'."
                 )
+        experiments[world.label] = experiment
     return experiments
 
 
@@ -128,47 +168,89 @@ def plan_cells(
     seeds: range,
     specs: Iterable[CellSpec],
 ) -> Plan:
-    """Refuses a cell that wouldn't fit in memory."""
-    estimates, facts, origins, inputs = {}, {}, {}, {}
-    world_modules = {world.label: world.parameters.modules() for world in study.worlds}
-    world_inputs = {world.label: world.parameters.inputs() for world in study.worlds}
-    backend = None if study.device == CPU else registry.device(study.device)
-    for spec in specs:
+    """Returns a plan of these cells, or raises a UserError if one wouldn't fit in memory."""
+    planner = _CellPlanner(study, experiments, sources)
+    cells = [planner.plan(spec) for spec in specs]
+    require_distinct_modules(sources.users_own())
+    return Plan(study, experiments, sources, seeds).with_cells(cells)
+
+
+class _CellPlanner:
+    """Gives a study's cells their devices, fingerprints and estimates."""
+
+    def __init__(
+        self, study: Study, experiments: Mapping[str, Experiment], sources: Sources
+    ) -> None:
+        self._study = study
+        self._experiments = experiments
+        self._sources = sources
+        self._world_modules = {world.label: world.parameters.modules() for world in study.worlds}
+        self._world_inputs = {world.label: world.parameters.inputs() for world in study.worlds}
+        self._backend = None if study.device == CPU else registry.device(study.device)
+
+    def plan(self, spec: CellSpec) -> PlannedCell:
+        """Plans one cell. That may take a trial run of its policy."""
         world, features, policy = spec
-        experiment = experiments[world.label]
+        experiment = self._experiments[world.label]
         cell = Cell(world.label, features, policy.label, policy.parameters)
-        modules = [*world_modules[world.label], *policy.parameters.modules()]
-        device, estimate = CPU, experiment.estimate
-        if backend and (kernels := backend.modules(experiment, cell)):
-            cell, modules = replace(cell, device=study.device), [*modules, *kernels]
-            device, estimate = backend.label, partial(backend.estimate, experiment)
-        code = sources.facts(*modules)
-        files = experiment.about.inputs | world_inputs[world.label]
-        if policy.family in study.untried:  # its files are unknown, so no result is reused
+        modules = [*self._world_modules[world.label], *policy.parameters.modules()]
+        device_label = CPU
+        if self._backend and (kernels := self._backend.modules(experiment, cell)):
+            cell = replace(cell, device=self._study.device)
+            modules += kernels
+            device_label = self._backend.label
+        code = self._sources.facts(*modules)
+        inputs = experiment.about.inputs | self._world_inputs[world.label]
+        if policy.family in self._study.untried:  # its files are unknown, so no result is reused
             code = code | {"the trial": f"cut short ({secrets.token_hex(4)})"}
         else:
-            with policy.place.blamed(), users_code(f"the trial of {cell}", policy.family):
-                files |= experiment.inputs(cell)
-        known = (
-            settings_facts("world", world)
-            | file_facts(files)
-            | {"features": features, "device": device, **experiment.facts}
-            | settings_facts("policy", policy)
+            with policy.place.locating_errors(), users_code(f"the trial of {cell}", policy.family):
+                inputs |= experiment.inputs(cell)
+        provenance = (
+            settings_provenance("world", world)
+            | files_provenance(inputs)
+            | {"features": features, "device": device_label, **experiment.facts}
+            | settings_provenance("policy", policy)
             | code
         )
-        cell = replace(
-            cell, fingerprint=fingerprint(known), logs_steps=study.workload.log == "steps"
+        cell = replace(cell, fingerprint=fingerprint(provenance), logs_steps=self._study.logs_steps)
+        return PlannedCell(cell, spec, _estimate(experiment, cell, policy), provenance, inputs)
+
+
+def _estimate(experiment: Experiment, cell: Cell, policy: Entry[Policy]) -> Estimate:
+    """Returns a replica's cost on the cell's device, or raises if it needs too much memory."""
+    with policy.place.locating_errors(), users_code(f"the estimate of {cell}"):
+        if cell.device == CPU:
+            estimate = experiment.estimate(cell)
+        else:
+            estimate = registry.device(cell.device).estimate(experiment, cell)
+    if estimate.memory > experiment.memory_limit:
+        raise policy.place.error(
+            f"one replica of {cell} needs {units.size(estimate.memory)} of memory, "
+            f"and the limit is {units.size(experiment.memory_limit)}. {experiment.memory_advice}"
         )
-        origins[cell], inputs[cell] = spec, files
-        with policy.place.blamed(), users_code(f"the estimate of {cell}"):
-            estimates[cell], facts[cell] = estimate(cell), known
-        # A device runs one cell at a time, and a user's code that hangs must block no other.
-        if cell.device != CPU or not all(map(is_ours, policy.parameters.modules())):
-            estimates[cell] = estimates[cell]._replace(alone=True)
-        if (memory := estimates[cell].memory) > experiment.memory_limit:
-            raise policy.place.error(
-                f"one replica of {cell} needs {units.size(memory)} of memory, "
-                f"and the limit is {units.size(experiment.memory_limit)}. {experiment.memory_advice}"
-            )
-    require_one_meaning(sources.users_own())
-    return Plan(study, experiments, sources, seeds, estimates, facts, origins, inputs)
+    # A device runs one cell at a time, and a user's code that hangs must block no other.
+    if cell.device != CPU or not all(map(is_ours, policy.parameters.modules())):
+        return estimate._replace(alone=True)
+    return estimate
+
+
+def _tuning_plan(candidates: Plan, seeds: range) -> Plan:
+    """Returns the candidates as a study of their own, on those seeds and with no log of steps."""
+    policies = [each for policy in candidates.study.policies for each in policy.candidates]
+    study = replace(
+        candidates.study.without_steps(),
+        policies=policies,
+        seeds=len(seeds),
+        baseline=policies[0].label,
+        precision=None,
+    )
+    plan = replace(candidates, study=study, seeds=seeds)
+    if not candidates.study.logs_steps:
+        return plan
+    cells = []
+    for planned in plan.planned_cells():  # the log changes a cell's cost, but not its fingerprint
+        cell = replace(planned.cell, logs_steps=False)
+        estimate = _estimate(plan.experiments[cell.world], cell, planned.spec.policy)
+        cells.append(planned._replace(cell=cell, estimate=estimate))
+    return plan.with_cells(cells)

@@ -1,7 +1,7 @@
 """Planning a study that has users' code in it, without loading that code here.
 
-Another process makes the plan. Its worlds and policies come back sealed: the driver can pass them
-on to workers, in which they open, and never opens them itself.
+A child process makes the plan. Its worlds, policies and experiments come back still pickled: the
+driver passes them on to workers, and only the workers unpickle them.
 """
 
 import io
@@ -27,34 +27,40 @@ Planner = Callable[[Study], Plan]
 def plan_safely(
     planner: Planner, document: Document, device: str, wait: float, say: Callable[[str], None]
 ) -> Plan:
-    """A policy that doesn't survive its trial is left for its replicas to show the fault."""
+    """Plans a study, in a child process if it names any user's code.
+
+    If a policy crashes or hangs in its trial run, the study is planned again without that trial,
+    and the policy's replicas are left to show the fault.
+    """
     if not names_users_code(document.values):
         return planner(replace(read_study(document), device=device))
     untried = frozenset[str]()
     while True:
         try:
-            (sealed,) = isolated(
-                _sealed_plan, planner, document, device, untried, wait=wait, say=say
-            )
+            arguments = planner, document, device, untried
+            (pickled,) = isolated(_pickled_plan, *arguments, wait=wait, say=say)
         except StoppedError as error:
             if not error.step.optional:
                 raise
             say(f"Warning: {error} It will run untried, so its results can't be resumed.")
             untried |= {error.step.optional}
         else:
-            plan: Plan = pickle.loads(sealed)
+            plan: Plan = pickle.loads(pickled)
             return plan
 
 
-def _sealed_plan(
+def _pickled_plan(
     planner: Planner, document: Document, device: str, untried: frozenset[str]
 ) -> Iterator[bytes]:
     plan = planner(replace(read_study(document), device=device, untried=untried))
-    _Sealer(sealed := io.BytesIO(), protocol=5).dump(plan)
-    yield sealed.getvalue()
+    file = io.BytesIO()
+    _PlanPickler(file, protocol=5).dump(plan)
+    yield file.getvalue()
 
 
-class _Sealer(pickle.Pickler):
+class _PlanPickler(pickle.Pickler):
+    """Pickles whatever may hold users' code so that it loads as a `_StillPickled`."""
+
     def reducer_override(self, value: Any) -> Any:
         if not isinstance(value, Kind | Experiment):
             return NotImplemented
@@ -62,16 +68,21 @@ class _Sealer(pickle.Pickler):
         buffers: list[pickle.PickleBuffer] = []
         data = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append)
         arrays = [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
-        return _Sealed, (data, arrays, value.about if isinstance(value, Experiment) else None)
+        about = value.about if isinstance(value, Experiment) else None
+        return _StillPickled, (data, arrays, about)
 
 
-class _Sealed:
+class _StillPickled:
+    """Stands for an object in the driver. Pickled once more, it loads as the object itself."""
+
     def __init__(self, data: bytes, arrays: list[Any], about: About | None) -> None:
-        self._data, self._arrays, self.about = data, arrays, about
+        self._data = data
+        self._arrays = arrays
+        self.about = about  # all that the driver needs of an experiment
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _opened, (self._data, self._arrays)
+        return _unpickle, (self._data, self._arrays)
 
 
-def _opened(data: bytes, arrays: list[Any]) -> Any:
+def _unpickle(data: bytes, arrays: list[Any]) -> Any:
     return pickle.loads(data, buffers=arrays)

@@ -18,11 +18,13 @@ from seedsweep.storage.manifest import FORMAT, Command, Manifest
 from seedsweep.storage.scratch import scratch_folder
 from seedsweep.storage.store import SUPERSEDED, Attempt, Store
 
-MANIFEST, SUMMARY = "manifest.json", "summary.csv"
-COMPARISONS, REPORT = "comparisons.csv", "report.html"
+MANIFEST = "manifest.json"
+SUMMARY = "summary.csv"
+COMPARISONS = "comparisons.csv"
+REPORT = "report.html"
 
 _CONCLUSIONS = (SUMMARY, COMPARISONS, REPORT)  # a run writes them when it ends
-_UNFINISHED = ".unfinished"
+_DRAFTS = ".unfinished"
 
 
 class _UnreadableError(UserError):
@@ -30,6 +32,8 @@ class _UnreadableError(UserError):
 
 
 class Folder:
+    """An output folder, on a disk or on S3. To write to it, use `leased`."""
+
     def __init__(self, where: str | Path | Location) -> None:
         self.root = where if isinstance(where, Location) else Location.of(where)
         self.store = Store(self.root)
@@ -39,10 +43,11 @@ class Folder:
 
     @property
     def tuning(self) -> "Folder":
-        """The candidates' runs, laid out as any other study's."""
+        """The folder of the candidates' runs, which is laid out as any other study's."""
         return Folder(self.root / "tuning")
 
     def read_manifest(self) -> Manifest:
+        """Returns the manifest, or raises a UserError that says why it can't be read."""
         file = self.root / MANIFEST
         if file.modified() is None:
             raise _UnreadableError(
@@ -59,30 +64,33 @@ class Folder:
             ) from None
 
     def read_results_manifest(self) -> Manifest:
+        """Returns the manifest, or raises a UserError if the folder holds only generated rows."""
         manifest = self.read_manifest()
         if manifest.command != "run":
             raise UserError(f"{self} holds generated rows, and no results of policies.")
         return manifest
 
     def failure_report(self) -> str:
-        """Empty if no replica has failed."""
-        if not (manifest := self.read_manifest()).failures:
+        """Returns a message that lists the failed replicas, or "" if there are none."""
+        manifest = self.read_manifest()
+        if not manifest.failures:
             return ""
+        advice = "The same command tries again"
+        if manifest.command == "run":
+            advice += ", and `seedsweep replay` runs one replica on its own"
         return (
-            f"{units.count(len(manifest.failures), 'replica')} failed.\n"
-            f"{manifest.failure_report()}\nWhole tracebacks are in {self.root / MANIFEST}. "
-            "The same command tries again, and `seedsweep replay` runs one replica on its own."
+            f"{units.count(len(manifest.failures), manifest.noun)} failed.\n"
+            f"{manifest.failure_report()}\n"
+            f"Whole tracebacks are in {self.root / MANIFEST}. {advice}."
         )
 
     def earlier_run(self, command: Command) -> Manifest | None:
-        """Its manifest, if there is one. Refuses a folder that is anything else's."""
-        if self.root.local and not (nearest := _nearest(self.root.local)).is_dir():
-            raise UserError(f"{nearest} is a file, not a folder. Choose another --out.")
-        if self.root.local and "working_dir_files" in self.root.local.parts:
-            raise UserError(
-                f"Ray deletes a job's working folder, and {self} would go with it. Give --out an "
-                "absolute path or an s3:// URI."
-            )
+        """Returns the manifest of an earlier run of the command here, if there was one.
+
+        Raises a UserError if the folder holds anything else, or is no place for results.
+        """
+        if self.root.local:
+            self._require_suitable(self.root.local)
         try:
             manifest = self.read_manifest()
         except _UnreadableError:
@@ -99,59 +107,76 @@ class Folder:
         return manifest
 
     def require_room(self, byte_count: float) -> None:
-        if self.root.local and byte_count > (
-            free := shutil.disk_usage(_nearest(self.root.local)).free
-        ):
+        """Raises a UserError if the disk hasn't that many bytes free."""
+        if not self.root.local:
+            return
+        free = shutil.disk_usage(_nearest_existing(self.root.local)).free
+        if byte_count > free:
             raise UserError(
                 f"the study would write about {units.size(byte_count)}, "
                 f"and the disk of {self} has {units.size(free)} free."
             )
 
     @contextmanager
-    def claimed(self) -> Iterator["Writer"]:
-        """Holds the folder for one run."""
-        with scratch_folder() as scratch, FolderLease(self.root, scratch) as claim:
-            unfinished = (self.root.local or scratch) / _UNFINISHED
+    def leased(self) -> Iterator["Writer"]:
+        """Holds the folder for one run, and yields its writer. Raises if another run holds it."""
+        with scratch_folder() as scratch, FolderLease(self.root, scratch) as lease:
+            unfinished = (self.root.local or scratch) / _DRAFTS
             shutil.rmtree(unfinished, ignore_errors=True)  # what a killed run left
             drafts = unfinished / scratch.name
             drafts.mkdir(parents=True)
             try:
-                yield Writer(self, claim, scratch, drafts)
+                yield Writer(self, lease, scratch, drafts)
             finally:
                 if drafts.exists():  # or else they are the drafts of a run that has taken over
                     shutil.rmtree(unfinished, ignore_errors=True)
 
+    def _require_suitable(self, path: Path) -> None:
+        nearest = _nearest_existing(path)
+        if not nearest.is_dir():
+            raise UserError(f"{nearest} is a file, not a folder. Choose another --out.")
+        if "working_dir_files" in path.parts:
+            raise UserError(
+                f"Ray deletes a job's working folder, and {self} would go with it. Give --out an "
+                "absolute path or an s3:// URI."
+            )
+
 
 @dataclass(frozen=True)
 class Writer:
-    """What the run that holds a folder may do to it."""
+    """The means of writing to a folder, which only the run that holds its lease has."""
 
     folder: Folder
-    _claim: FolderLease
+    _lease: FolderLease
     scratch: Path
     _drafts: Path
 
     def begin(self, manifest: Manifest, keep_earlier: bool) -> None:
-        """`keep_earlier` stores the last manifest beside the results that it describes."""
+        """Removes the last run's summary, comparisons and report, and writes the new manifest.
+
+        `keep_earlier` stores the last manifest beside the superseded results that it describes.
+        """
         for name in _CONCLUSIONS:
             (self.folder.root / name).delete()
         if keep_earlier and (self.folder.root / MANIFEST).modified():
             earlier = (self.folder.root / MANIFEST).read()
-            self.write(
-                f"{SUPERSEDED}manifest-{hashlib.sha256(earlier).hexdigest()[:12]}.json", earlier
-            )
+            digest = hashlib.sha256(earlier).hexdigest()[:12]
+            self.write(f"{SUPERSEDED}manifest-{digest}.json", earlier)
         self.write_manifest(manifest)
 
-    def attempt(self) -> Attempt:
-        return Attempt(self.folder.store, self._drafts, self._claim.require_held)
+    def new_attempt(self) -> Attempt:
+        """Starts a try at storing one shard."""
+        return Attempt(self.folder.store, self._drafts, self._lease.require_held)
 
     def write(self, name: str, data: bytes) -> None:
-        self._claim.require_held()
+        """Writes a file of the folder in one step."""
+        self._lease.require_held()
         (self.folder.root / name).write(data, self._drafts)
 
     def write_manifest(self, manifest: Manifest) -> None:
+        """Replaces the manifest in one step."""
         self.write(MANIFEST, f"{manifest.model_dump_json(indent=2)}\n".encode())
 
 
-def _nearest(path: Path) -> Path:
+def _nearest_existing(path: Path) -> Path:
     return next(each for each in (path, *path.parents) if each.exists())

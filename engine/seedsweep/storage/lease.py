@@ -19,15 +19,17 @@ from seedsweep.storage import scratch
 from seedsweep.storage.location import Location
 
 LEASE_SECONDS = 20.0
-"""A claim from another machine is dead once it hasn't been touched for this long."""
+"""A lease from another machine is dead once it hasn't been touched for this long."""
 
-_RENEWALS = 8  # in a lease
+_RENEWALS = 8  # in that time
 _NAME = re.compile(r"\.claim\.(seedsweep-\w+)\.(\d+)\.(.+)")
 
 
 class Holder(NamedTuple):
+    """A run that holds a lease, or did when it died."""
+
     file: Location
-    scratch: str
+    scratch: str  # the name of its temporary folder
     pid: str
     host: str
 
@@ -36,12 +38,17 @@ class Holder(NamedTuple):
 
 
 class FolderLease:
+    """Holds a folder within a `with` block. Entering raises a UserError if a live run holds it."""
+
     def __init__(self, folder: Location, scratch_folder: Path) -> None:
         host = re.sub(r"[^\w.-]", "-", socket.gethostname())
-        self._folder, self._scratch = folder, scratch_folder.name
+        self._folder = folder
+        self._scratch = scratch_folder.name
         self._file = folder / f".claim.{self._scratch}.{os.getpid()}.{host}"
-        self._is_lost, self._renewed = False, 0.0
-        self._ended, self._renewing = threading.Event(), threading.Lock()
+        self._is_lost = False
+        self._renewed = 0.0  # when
+        self._ended = threading.Event()
+        self._renewing = threading.Lock()
         self._thread = threading.Thread(target=self._keep_renewing, daemon=True)
 
     def __enter__(self) -> Self:
@@ -51,7 +58,7 @@ class FolderLease:
         try:
             for other in _holders(self._folder):
                 if other.scratch != self._scratch:
-                    self._replace(other)
+                    self._take_over(other)
         except BaseException:
             self.__exit__()
             raise
@@ -64,15 +71,18 @@ class FolderLease:
             self._file.delete()
 
     def require_held(self) -> None:
-        """A run that was suspended for longer than its lease may have been replaced."""
+        """Raises a UserError if the lease is lost, as it may be after a long suspension."""
         if time.time() - self._renewed > LEASE_SECONDS / 2:
             self._renew()
         if self._is_lost:
             raise UserError(f"another run has taken {self._folder} over, or it was removed.")
 
-    def _replace(self, other: Holder) -> None:
-        lives = scratch.is_in_use(other.scratch)
-        if lives or (lives is None and self._sees_renewal(other.file)):
+    def _take_over(self, other: Holder) -> None:
+        """Clears away what a dead run has left, or raises a UserError if the run is alive."""
+        is_alive = scratch.is_in_use(other.scratch)
+        if is_alive is None:
+            is_alive = self._sees_renewal(other.file)
+        if is_alive:
             raise UserError(
                 f"{self._folder} is in use by another run ({other}). Wait for it, or choose "
                 "another folder with --out."
@@ -81,7 +91,10 @@ class FolderLease:
         scratch.remove_if_abandoned(other.scratch)
 
     def _sees_renewal(self, file: Location) -> bool:
-        """Both times come from the storage's clock, so the machines' clocks needn't agree."""
+        """Watches another run's file until it is renewed or has expired, and returns if renewed.
+
+        Both times come from the storage's clock, so the machines' clocks needn't agree.
+        """
         first = _touched(file)
         while first and (latest := _touched(file)):
             if latest != first:
@@ -106,10 +119,12 @@ class FolderLease:
 
 
 def holder(folder: Location) -> Holder | None:
-    """The run that is at work in the folder."""
+    """Returns the run that is at work in the folder, if there is one."""
     for other in _holders(folder):
-        lives = scratch.is_in_use(other.scratch)
-        if lives or (lives is None and time.time() - (_touched(other.file) or 0) < LEASE_SECONDS):
+        is_alive = scratch.is_in_use(other.scratch)
+        if is_alive is None:
+            is_alive = time.time() - (_touched(other.file) or 0) < LEASE_SECONDS
+        if is_alive:
             return other
     return None
 
@@ -121,6 +136,7 @@ def _holders(folder: Location) -> Iterator[Holder]:
 
 
 def _touched(file: Location) -> float | None:
+    """Returns when the file was last touched, or None if it is gone."""
     with suppress(FileNotFoundError):
         if file.local:
             file.open().close()  # NFS answers from a cache unless the file is opened

@@ -7,120 +7,156 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seedsweep.core.cells import Cell
+from seedsweep.core.cells import AnyCell
 from seedsweep.core.seed_sets import SeedSet, seed_set, spans
 from seedsweep.core.tables import REPLICAS, Chunk
 from seedsweep.planning.plan import Plan
-from seedsweep.storage.parquet import LABELS, ParquetStream
-from seedsweep.storage.shard_metadata import CellId, ShardMetadata
-from seedsweep.storage.store import CURRENT, DAMAGED, SUPERSEDED, Attempt, File, Part, Store
+from seedsweep.storage.parquet import ParquetStream
+from seedsweep.storage.shard_metadata import ShardMetadata, StoredId, stored_id
+from seedsweep.storage.store import (
+    CURRENT,
+    DAMAGED,
+    SUPERSEDED,
+    Attempt,
+    File,
+    Store,
+    StoredShard,
+    replicas_last,
+)
 
 
 class _Copy(NamedTuple):
-    """Some replicas of a superseded part that are still wanted, perhaps under other labels."""
+    """Some replicas of a superseded shard that are still wanted, perhaps under other labels."""
 
-    part: Part
-    sources: dict[Cell, CellId]
+    shard: StoredShard
+    sources: dict[AnyCell, StoredId]  # for each cell of the plan, the stored one to copy
     seeds: range
 
 
 class ResumePlan:
-    """Works out what to move and copy. Nothing is written until `apply`."""
+    """Works out which stored shards to keep, move and copy, and which replicas are `missing`.
 
-    def __init__(self, store: Store, plan: Plan, keep: range | None = None) -> None:
-        """`keep` has the plan's seeds, and others that it may soon want."""
-        self._store, self._steps = store, plan.study.workload.log == "steps"
+    Nothing is written until `apply`.
+    """
+
+    def __init__(
+        self, store: Store, plan: Plan, keep: range | None = None, verify: bool = True
+    ) -> None:
+        """`keep` has the plan's seeds, and others that it may soon want.
+
+        Without `verify`, files that this run has already checked or written are trusted.
+        """
+        self._store = store
+        self._logs_steps = plan.study.logs_steps
         self._estimates = plan.estimates
-        self._cells = {CellId.of(cell): cell for cell in plan.estimates}
-        self._alike: dict[str, list[Cell]] = defaultdict(list)  # by fingerprint
+        self._by_id = {stored_id(cell): cell for cell in plan.estimates}
+        self._by_fingerprint: dict[str, list[AnyCell]] = defaultdict(list)
         for cell in plan.estimates:
-            self._alike[cell.fingerprint].append(cell)
-        self.missing: dict[Cell, SeedSet] = dict.fromkeys(
+            self._by_fingerprint[cell.fingerprint].append(cell)
+        self.missing: dict[AnyCell, SeedSet] = dict.fromkeys(
             plan.estimates, seed_set(keep or plan.seeds)
         )
 
-        def is_wanted(file: File, receipt: ShardMetadata) -> bool:
-            return file.area == CURRENT or any(self._alike[c.fingerprint] for c in receipt.cells)
-
-        parts, damaged, unfinished = store.contents(CURRENT, SUPERSEDED, verify=is_wanted)
-        self.damaged = damaged + unfinished
-        self._kept: list[Part] = []
-        self._others: list[Part] = []
-        for part in sorted(parts, key=lambda part: part.tables[REPLICAS].area != CURRENT):
-            (self._kept if self._take_whole(part) else self._others).append(part)
-        self._copies = [copy for part in self._others for copy in self._take_some(part)]
+        contents = store.contents(
+            CURRENT, SUPERSEDED, verify=lambda *stored: verify and self._may_be_used(*stored)
+        )
+        self.damaged = contents.damaged + contents.unfinished
+        self._kept: list[StoredShard] = []
+        self._superseded: list[StoredShard] = []
+        # Current shards get the first chance, so that as few files move as can be.
+        for shard in sorted(contents.parts, key=lambda each: each.tables[REPLICAS].area != CURRENT):
+            if self._take_whole(shard):
+                self._kept.append(shard)
+            else:
+                self._superseded.append(shard)
+        self._copies = [copy for shard in self._superseded for copy in self._take_some(shard)]
         self.missing = {cell: seeds & seed_set(plan.seeds) for cell, seeds in self.missing.items()}
 
     @property
     def replicas_left(self) -> int:
+        """How many replicas must still be run."""
         return sum(seeds.bit_count() for seeds in self.missing.values())
 
     @property
     def disk_left(self) -> float:
-        return sum(self._estimates[c].disk * seeds.bit_count() for c, seeds in self.missing.items())
+        """The estimated bytes that the missing replicas will take."""
+        return sum(
+            self._estimates[cell].disk * seeds.bit_count() for cell, seeds in self.missing.items()
+        )
 
     @property
     def supersedes(self) -> bool:
-        return any(file.area == CURRENT for part in self._others for file in part.files)
+        """Whether any file that is current now will move to `superseded/`."""
+        return any(file.area == CURRENT for shard in self._superseded for file in shard.files)
 
-    def apply(self, attempt: Callable[[], Attempt]) -> None:
-        """Every step leaves a store that a later arrangement can take up."""
+    def apply(self, new_attempt: Callable[[], Attempt]) -> None:
+        """Moves and copies the files. A run that is killed at any step can still be resumed."""
         for file in self.damaged:
             self._store.move(file, DAMAGED)
-        for part in self._others:
-            part.files = [self._store.move(file, SUPERSEDED) for file in part.files]
-        for part in self._kept:
-            for file in reversed(part.files):
+        for shard in self._superseded:
+            shard.files = [self._store.move(file, SUPERSEDED) for file in shard.files]
+        for shard in self._kept:
+            for file in reversed(shard.files):  # `replicas` last
                 self._store.move(file, CURRENT)
         for copy in self._copies:
-            files = attempt()
+            attempt = new_attempt()
             for chunk in self._chunks(copy):
-                files.append(chunk)
-            files.commit()
+                attempt.append(chunk)
+            attempt.commit()
 
-    def _take_whole(self, part: Part) -> bool:
-        cells, seeds = (
-            [self._cells.get(s) for s in part.receipt.cells],
-            seed_set(part.receipt.seeds),
-        )
-        if part.tables.keys() != part.needed(self._steps) or not all(
-            cell and self.missing[cell] & seeds == seeds for cell in cells
-        ):
+    def _may_be_used(self, file: File, metadata: ShardMetadata) -> bool:
+        if file.area == CURRENT:
+            return True
+        return any(self._by_fingerprint[stored.fingerprint] for stored in metadata.cells)
+
+    def _take_whole(self, shard: StoredShard) -> bool:
+        """Counts the shard as done if the plan wants all of it as it is, and returns whether so."""
+        if shard.tables.keys() != shard.needed_tables(self._logs_steps):
             return False
-        for cell in filter(None, cells):
+        if any(stored not in self._by_id for stored in shard.receipt.cells):
+            return False
+        cells = [self._by_id[stored] for stored in shard.receipt.cells]
+        seeds = seed_set(shard.receipt.seeds)
+        if any(self.missing[cell] & seeds != seeds for cell in cells):
+            return False
+        for cell in cells:
             self.missing[cell] &= ~seeds
         return True
 
-    def _take_some(self, part: Part) -> Iterator[_Copy]:
-        if not part.needed(self._steps) <= part.tables.keys():
-            return
-        by_span: dict[range, dict[Cell, CellId]] = defaultdict(dict)
-        for stamp in part.receipt.cells:
-            for cell in self._alike[stamp.fingerprint]:
-                wanted = self.missing[cell] & seed_set(part.receipt.seeds)
+    def _take_some(self, shard: StoredShard) -> list[_Copy]:
+        """Counts the shard's wanted replicas as done, and returns the copies to make of them."""
+        if not shard.is_complete(self._logs_steps):
+            return []
+        by_span: dict[range, dict[AnyCell, StoredId]] = defaultdict(dict)
+        for stored in shard.receipt.cells:
+            for cell in self._by_fingerprint[stored.fingerprint]:
+                wanted = self.missing[cell] & seed_set(shard.receipt.seeds)
                 self.missing[cell] &= ~wanted
                 for span in spans(wanted):
-                    by_span[span][cell] = stamp
-        yield from (_Copy(part, sources, span) for span, sources in by_span.items())
+                    by_span[span][cell] = stored
+        return [_Copy(shard, sources, span) for span, sources in by_span.items()]
 
     def _chunks(self, copy: _Copy) -> Iterator[Chunk]:
+        """Yields the files of a copy, as a worker would."""
         written: dict[str, ParquetStream] = {}
-        for table in sorted(copy.part.needed(self._steps), key=lambda table: table == REPLICAS):
+        for table in replicas_last(copy.shard.needed_tables(self._logs_steps)):
             stream = ParquetStream()
-            for batch in self._store.batches(copy.part.tables[table]):
-                for cell, stamp in copy.sources.items():
-                    yield Chunk(table, stream.write(_relabelled(batch, stamp, cell, copy.seeds)))
-            receipt = ShardMetadata.of(list(copy.sources), copy.seeds, written)
-            yield Chunk(table, stream.close(receipt if table == REPLICAS else None))
+            for batch in self._store.batches(copy.shard.tables[table]):
+                for cell, stored in copy.sources.items():
+                    yield Chunk(table, stream.write(_relabelled(batch, stored, cell, copy.seeds)))
+            metadata = None
+            if table == REPLICAS:
+                metadata = ShardMetadata.of(list(copy.sources), copy.seeds, written)
+            yield Chunk(table, stream.close(metadata))
             written[table] = stream
 
 
-def _relabelled(batch: pa.Table, old: CellId, new: Cell, seeds: range) -> pa.Table:
-    labels = [name for name in LABELS if name in batch.schema.names]
+def _relabelled(batch: pa.Table, old: StoredId, new: AnyCell, seeds: range) -> pa.Table:
+    """Returns the old cell's rows under those seeds, with the new cell's labels."""
     wanted = (pc.field("seed") >= seeds.start) & (pc.field("seed") < seeds.stop)
-    for name in labels:
-        wanted &= pc.field(name) == getattr(old, name)
+    for name, label in old.labels.items():
+        wanted &= pc.field(name) == label
     rows = batch.filter(wanted)
-    for index, name in enumerate(labels):
-        rows = rows.set_column(index, name, pa.repeat(new.labels[name], len(rows)))
+    for index, (name, label) in enumerate(new.labels.items()):
+        rows = rows.set_column(index, name, pa.repeat(label, len(rows)))
     return rows

@@ -14,6 +14,7 @@ _LOCK = "lock"
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
+    """Yields a new temporary folder, which holds a lock for as long as this process uses it."""
     with tempfile.TemporaryDirectory(
         prefix="seedsweep-", dir=_parent(), ignore_cleanup_errors=True
     ) as folder:
@@ -24,7 +25,10 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def is_in_use(name: str) -> bool | None:
-    """Whether the run with that folder lives, or None if it isn't this machine's or this user's."""
+    """Returns whether the run with that folder is alive, or None if that can't be told from here.
+
+    It can't be told of another machine's run, or another user's.
+    """
     try:
         with (_parent() / name / _LOCK).open() as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -36,6 +40,7 @@ def is_in_use(name: str) -> bool | None:
 
 
 def remove_if_abandoned(name: str) -> None:
+    """Removes the folder of a run that is known to have died."""
     if is_in_use(name) is False:
         shutil.rmtree(_parent() / name, ignore_errors=True)
 

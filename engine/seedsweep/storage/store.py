@@ -1,7 +1,10 @@
-"""Stored replicas. A part is one shard's files, which share a name across the tables' folders.
+"""Stored shards. A shard has a file in each of its tables' folders, and they share one name.
 
-A part's `replicas` file is published last and lists the others, so a part is whole or is known
-not to be, whenever a run is killed. It has their checksums, and their name ends in its own.
+Its `replicas` file is published last and lists the others, so whenever a run is killed, a shard is
+either whole or known not to be. That file has the others' checksums, and the name ends in its own.
+
+A user may keep folders and files of their own here. So the store looks only in folders that it
+knows to be tables, and takes a file for its own only if it has a shard's name or metadata.
 """
 
 import itertools
@@ -18,22 +21,32 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from seedsweep.core.errors import UserError
-from seedsweep.core.tables import REPLICAS, STEPS, TABLES, Chunk
-from seedsweep.storage import shard_metadata as receipts
+from seedsweep.core.tables import CURVES, GROUPS, REPLICAS, ROWS, STEPS, Chunk, is_table_name
 from seedsweep.storage.location import Location
-from seedsweep.storage.shard_metadata import ShardMetadata
+from seedsweep.storage.shard_metadata import METADATA_KEY, ShardMetadata
 
 T = TypeVar("T")
 
-CURRENT, SUPERSEDED, DAMAGED = "", "superseded/", "damaged/"
+# The areas of an output folder. Each has a folder for every table.
+CURRENT = ""
+SUPERSEDED = "superseded/"
+DAMAGED = "damaged/"
 
-_READERS = 8  # S3 takes long to answer, but answers many at once
-_PIECE = 8 << 20  # bytes
+# Any other table is announced by an empty file, named with this prefix, before its first shard is
+# published. So its files are found even if no sound `replicas` file lists them.
+_USUAL_TABLES = (REPLICAS, CURVES, STEPS, ROWS, GROUPS)
+_TABLE_MARKER = ".table."
+
+_SHARD_NAME = re.compile(r"[0-9a-f]{16}(-[0-9a-f]{8})?\.parquet")
 _NAMED_CHECKSUM = re.compile(r"-([0-9a-f]{8})\.parquet$")  # since format 3
+_READERS = 8  # S3 takes long to answer, but answers many at once
+_PIECE = 8 << 20  # bytes to read at a time
 _PARQUET_ERRORS = (OSError, ValueError, KeyError, pa.ArrowException)
 
 
 class File(NamedTuple):
+    """One stored Parquet file."""
+
     area: str
     table: str
     name: str
@@ -41,30 +54,48 @@ class File(NamedTuple):
 
     @property
     def path(self) -> str:
+        """Its path within the output folder."""
         return f"{self.area}{self.table}/{self.name}"
+
+    @property
+    def has_shard_name(self) -> bool:
+        """Whether it is named as a run names its files."""
+        return bool(_SHARD_NAME.fullmatch(self.name))
 
 
 @dataclass
-class Part:
+class StoredShard:
+    """A shard's metadata, and those of its files that are sound."""
+
     receipt: ShardMetadata
-    files: list[File]  # the sound ones
+    files: list[File]
 
     @property
     def tables(self) -> dict[str, File]:
+        """Its files, by table."""
         return {file.table: file for file in self.files}
 
-    def needed(self, steps: bool) -> set[str]:
-        """The tables that it must have for a study that does, or doesn't, log its steps."""
-        return {REPLICAS, *self.receipt.sizes} - {STEPS} | ({STEPS} if steps else set())
+    def needed_tables(self, logs_steps: bool) -> set[str]:
+        """Returns the tables that it must have for a study that does, or doesn't, log its steps."""
+        tables = {REPLICAS, *self.receipt.sizes}
+        return tables | {STEPS} if logs_steps else tables - {STEPS}
+
+    def is_complete(self, logs_steps: bool) -> bool:
+        """Returns whether it has a sound file for each of the needed tables."""
+        return self.needed_tables(logs_steps) <= self.tables.keys()
 
 
 class Contents(NamedTuple):
-    parts: list[Part]
+    """What a store holds."""
+
+    parts: list[StoredShard]
     damaged: list[File]
     unfinished: list[File]  # they have no sound `replicas` file
 
 
 class Store:
+    """Lists, checks, reads and moves the shards of one output folder."""
+
     def __init__(self, root: Location) -> None:
         self.root = root
         self.passed_over: list[UserError] | None = None  # if a list, readers note damage and go on
@@ -72,51 +103,61 @@ class Store:
     def contents(
         self, *areas: str, verify: Callable[[File, ShardMetadata], bool] = lambda *_: False
     ) -> Contents:
-        """It checks every byte of `replicas` files and those to `verify`, and the others' sizes."""
-        # `replicas` is listed first, so that during a run a part's other files are seen too.
-        files = [file for table in TABLES for area in areas for file in self._files(area, table)]
-        firsts = [file for file in files if file.table == REPLICAS]
-        parts: dict[str, Part] = {}
+        """Returns the shards in the areas, and the files that are damaged or belong to none.
+
+        It checks every byte of `replicas` files and of those to `verify`, and the others' sizes.
+        """
+        # `replicas` is listed first, so that during a run a shard's other files are seen too.
+        shards: dict[str, StoredShard] = {}
         damaged: list[File] = []
-        for file, read in self._each(self._parse, firsts):
-            if read:
-                parts.setdefault(file.name, Part(read[0], [])).files.append(file)
-            else:
+        for file, parsed in self._each(self._parse, self._files([REPLICAS], areas)):
+            if parsed:
+                metadata, _ = parsed
+                shards.setdefault(file.name, StoredShard(metadata, [])).files.append(file)
+            elif file.has_shard_name:
                 damaged.append(file)
 
         def is_sound(file: File) -> bool:
-            receipt = parts[file.name].receipt
-            if receipt.sizes.get(file.table) != file.size:
+            metadata = shards[file.name].receipt
+            if metadata.sizes.get(file.table) != file.size:
                 return False
-            return not verify(file, receipt) or self._has_checksum(file, receipt)
+            return not verify(file, metadata) or self._matches_checksum(file, metadata)
 
-        others = files[len(firsts) :]
-        unfinished = [file for file in others if file.name not in parts]
-        for file, sound in self._each(is_sound, (file for file in others if file.name in parts)):
-            (parts[file.name].files if sound else damaged).append(file)
-        return Contents(list(parts.values()), damaged, unfinished)
+        others = self._files(self._other_tables(shards.values()), areas)
+        for file, sound in self._each(is_sound, [file for file in others if file.name in shards]):
+            if sound:
+                shards[file.name].files.append(file)
+            else:
+                damaged.append(file)
+        unfinished = [file for file in others if file.name not in shards and file.has_shard_name]
+        return Contents(list(shards.values()), damaged, unfinished)
 
     def has_replicas(self) -> bool:
-        return any(read for _, read in self._each(self._parse, self._files(CURRENT, REPLICAS)))
+        """Returns whether there is any sound, current `replicas` file."""
+        files = self._files([REPLICAS], [CURRENT])
+        return any(parsed for _, parsed in self._each(self._parse, files))
 
     def replicas(self) -> Iterator[tuple[ShardMetadata, pa.Table]]:
-        """Each current `replicas` file."""
-        for file, read in self._each(self._parse, self._files(CURRENT, REPLICAS)):
-            if read:
-                yield read
-            else:
+        """Yields the metadata and the rows of each current `replicas` file."""
+        for file, parsed in self._each(self._parse, self._files([REPLICAS], [CURRENT])):
+            if parsed:
+                yield parsed
+            elif file.has_shard_name:
                 self.report_damage(file)
 
     def batches(self, file: File) -> Iterator[pa.Table]:
-        """Its row groups. One replica's curve is never cut between two."""
+        """Yields a file's row groups, or one empty table. No replica's curve is cut between two."""
         with (self.root / file.path).open() as source:
             try:
                 parquet = pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=False)
                 yield from map(parquet.read_row_group, range(parquet.num_row_groups))
+                if not parquet.num_row_groups:
+                    yield parquet.schema_arrow.empty_table()
             except _PARQUET_ERRORS as error:  # an older format's file has no checksum of its own
                 raise UserError(f"{self.root / file.path} can't be read: {error}") from None
 
     def report_damage(self, file: File) -> None:
+        """Raises a UserError that names the file, or adds it to `passed_over` if that is a list."""
         error = UserError(
             f"{self.root / file.path} is damaged. Run the study again, which redoes its replicas, "
             "or move it away to read the rest."
@@ -126,23 +167,40 @@ class Store:
         self.passed_over.append(error)
 
     def move(self, file: File, area: str) -> File:
+        """Moves a file to an area, unless it is there already, and returns it as it now is."""
         moved = file._replace(area=area)
         if moved != file:
             (self.root / file.path).move(self.root / moved.path)
         return moved
 
-    def _files(self, area: str, table: str) -> Iterator[File]:
-        for name, info in (self.root / f"{area}{table}").entries().items():
-            if info.is_file and name.endswith(".parquet"):
-                yield File(area, table, name, info.size)
+    def announce(self, table: str) -> None:
+        """Records that the folder of this name holds a table."""
+        if table not in _USUAL_TABLES:
+            (self.root / f"{_TABLE_MARKER}{table}").touch()
+
+    def _other_tables(self, shards: Iterable[StoredShard]) -> list[str]:
+        """Returns every table that may have files, but for `replicas`."""
+        markers = [name for name in self.root.entries() if name.startswith(_TABLE_MARKER)]
+        announced = {name.removeprefix(_TABLE_MARKER) for name in markers}
+        listed = {table for shard in shards for table in shard.receipt.sizes}
+        tables = {*_USUAL_TABLES, *announced, *listed} - {REPLICAS}
+        return sorted(filter(is_table_name, tables))
+
+    def _files(self, tables: Iterable[str], areas: Iterable[str]) -> list[File]:
+        return [
+            File(area, table, name, info.size)
+            for table, area in itertools.product(tables, areas)
+            for name, info in (self.root / f"{area}{table}").entries().items()
+            if info.is_file and name.endswith(".parquet")
+        ]
 
     def _each(self, read: Callable[[File], T], files: Iterable[File]) -> Iterator[tuple[File, T]]:
-        """Without any that a starting run moves meanwhile.
+        """Yields each file with what `read` makes of it, but none that a starting run moves away.
 
         A failure of the storage is raised, so that it isn't taken for damage.
         """
 
-        def attempt(file: File) -> tuple[File, T] | None:
+        def read_if_there(file: File) -> tuple[File, T] | None:
             try:
                 return file, read(file)
             except FileNotFoundError:
@@ -151,57 +209,73 @@ class Store:
         remaining = iter(files)
         with ThreadPoolExecutor(_READERS) as threads:
             while some := list(itertools.islice(remaining, 256)):
-                is_quick = self.root.local and some[0].size < _PIECE / 8
-                yield from filter(None, (map if is_quick else threads.map)(attempt, some))
+                if self.root.local and some[0].size < _PIECE / 8:  # threads would only slow these
+                    results: Iterable[tuple[File, T] | None] = map(read_if_there, some)
+                else:
+                    results = threads.map(read_if_there, some)
+                yield from filter(None, results)
 
     def _parse(self, file: File) -> tuple[ShardMetadata, pa.Table] | None:
+        """Returns a `replicas` file's metadata and rows, or None unless it is a sound one."""
         data = (self.root / file.path).read()
         if (named := _NAMED_CHECKSUM.search(file.name)) and int(named[1], 16) != zlib.crc32(data):
             return None
         try:
             parquet = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
-            receipt = ShardMetadata.model_validate_json(
-                (parquet.metadata.metadata or {})[receipts.KEY]
-            )
+            key_values = parquet.metadata.metadata or {}
+            metadata = ShardMetadata.model_validate_json(key_values[METADATA_KEY])
             table = parquet.read(use_threads=False)
         except _PARQUET_ERRORS:
             return None
-        return (receipt, table) if len(table) == len(receipt.cells) * len(receipt.seeds) else None
+        if len(table) != len(metadata.cells) * len(metadata.seeds):
+            return None
+        return metadata, table
 
-    def _has_checksum(self, file: File, receipt: ShardMetadata) -> bool:
-        if file.table not in receipt.checksums:
+    def _matches_checksum(self, file: File, metadata: ShardMetadata) -> bool:
+        if file.table not in metadata.checksums:  # an older format
             return True
         checksum = 0
         with (self.root / file.path).open() as source:
             while piece := source.read_buffer(min(_PIECE, file.size)):
                 checksum = zlib.crc32(piece, checksum)
-        return checksum == receipt.checksums[file.table]
+        return checksum == metadata.checksums[file.table]
 
 
 class Attempt:
-    """The files of one try at one part, kept out of readers' sight until it has finished."""
+    """The files of one try at one shard, kept out of readers' sight until it has finished."""
 
-    def __init__(self, store: Store, drafts: Path, require_claim: Callable[[], None]) -> None:
-        self._root, self._folder, self._require_claim = store.root, drafts, require_claim
+    def __init__(self, store: Store, drafts: Path, require_lease: Callable[[], None]) -> None:
+        self._store = store
+        self._folder = drafts
+        self._require_lease = require_lease
         self._name = uuid.uuid4().hex[:16]
         self._drafts: dict[str, Path] = {}
         self._checksum = 0  # of the `replicas` file
 
     def append(self, chunk: Chunk) -> None:
-        self._require_claim()
-        draft = self._drafts[chunk.table] = self._folder / f"{self._name}.{chunk.table}"
+        """Adds bytes to the draft of their table's file."""
+        self._require_lease()
+        draft = self._folder / f"{self._name}.{chunk.table}"
+        self._drafts[chunk.table] = draft
         with draft.open("ab") as file:
             file.write(chunk.data)
         if chunk.table == REPLICAS:
             self._checksum = zlib.crc32(chunk.data, self._checksum)
 
     def commit(self) -> None:
-        self._require_claim()
-        for table in sorted(self._drafts, key=lambda table: table == REPLICAS):
-            (self._root / table / f"{self._name}-{self._checksum:08x}.parquet").publish(
-                self._drafts[table]
-            )
+        """Publishes the drafts, that of `replicas` last."""
+        self._require_lease()
+        name = f"{self._name}-{self._checksum:08x}.parquet"
+        for table in replicas_last(self._drafts):
+            self._store.announce(table)
+            (self._store.root / table / name).publish(self._drafts[table])
 
     def discard(self) -> None:
+        """Deletes the drafts."""
         for draft in self._drafts.values():
             draft.unlink()
+
+
+def replicas_last(tables: Iterable[str]) -> list[str]:
+    """Returns the tables in the order in which a shard's files must be finished."""
+    return sorted(tables, key=lambda table: table == REPLICAS)

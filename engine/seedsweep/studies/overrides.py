@@ -28,20 +28,26 @@ def override(document: Document, assignment: str, option: str | None = None) -> 
         study[section] = _changed(study.get(section) or {}, key, value)
         document.overridden[section, key] = option
     elif section == "policies" and label:
-        written = study.get("policies", [])
-        policies = study["policies"] = written if isinstance(written, list) else [written]
-        labels = [_label(entry) for entry in policies]
-        if label not in labels:
-            raise UserError(f"{option}: {unknown('policy', label, labels)}")
-        for index in range(len(policies)):
-            if labels[index] == label:
-                policies[index] = _changed(policies[index], key, value)
-                document.overridden["policies", index, key] = option
+        _override_policy(document, label, key, value, option)
     else:
         raise UserError(f"{option}: write KEY, world.KEY or policies.NAME.KEY before the '='.")
 
 
+def _override_policy(document: Document, label: str, key: str, value: Any, option: str) -> None:
+    written = document.values.get("policies", [])
+    policies = written if isinstance(written, list) else [written]
+    document.values["policies"] = policies
+    labels = [_label(entry) for entry in policies]
+    if label not in labels:
+        raise UserError(f"{option}: {unknown('policy', label, labels)}")
+    for index, entry in enumerate(policies):
+        if labels[index] == label:
+            policies[index] = _changed(entry, key, value)
+            document.overridden["policies", index, key] = option
+
+
 def split_assignment(assignment: str, option: str) -> tuple[str, Any]:
+    """Returns the key and the parsed value of `KEY=VALUE`. An error names the `option`."""
     target, equals, text = assignment.partition("=")
     if not equals:
         raise UserError(f"{option}: write KEY=VALUE, such as seeds=100.")
@@ -59,6 +65,7 @@ def _label(written: Any) -> str:
 
 
 def _changed(written: Any, key: str, value: Any) -> Any:
+    """Returns a copy of an entry, as it was written, with one key set."""
     entry = long_form(written)
     if not isinstance(entry, dict):
         return written  # reading the study reports it

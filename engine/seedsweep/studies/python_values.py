@@ -9,7 +9,7 @@ from seedsweep.studies.classes import path_of
 
 
 def plain(value: Any) -> Any:
-    """Values from Python as a file would give them: lists, numbers, text, and a class's path."""
+    """Returns Python values as a file would give them: lists, numbers, text, and a class's path."""
     if isinstance(value, type):
         return path_of(value)
     if is_frame(value):

@@ -14,7 +14,7 @@ from seedsweep.core.kinds import Policy
 from seedsweep.core.packages import is_ours
 from seedsweep.core.settings import Settings
 from seedsweep.core.workloads import Clause
-from seedsweep.studies.classes import Named
+from seedsweep.studies.classes import UsersClass
 
 WORLDS = "seedsweep.worlds"
 ADAPTERS = "seedsweep.adapters"
@@ -25,48 +25,52 @@ DEVICES = "seedsweep.devices"
 
 
 @cache
-def _points() -> list[EntryPoint]:
+def _entry_points() -> list[EntryPoint]:
     found = entry_points()
     groups = (group for group in sorted(found.groups) if group.startswith("seedsweep."))
     return [point for group in groups for point in found.select(group=group)]
 
 
 def plug_ins() -> set[str]:
-    """The kinds that other packages provide."""
-    return {point.name for point in _points() if not is_ours(point.module)}
+    """Returns the names of the kinds that other packages provide."""
+    return {point.name for point in _entry_points() if not is_ours(point.module)}
 
 
 def groups_with(kind: str) -> list[str]:
-    """Those of policies."""
+    """Returns the groups of policies that have a kind of this name."""
     return [
         point.group
-        for point in _points()
+        for point in _entry_points()
         if point.name == kind and point.group not in (WORLDS, DEVICES)
     ]
 
 
 @cache
 def kinds(group: str) -> dict[str, str]:
-    """Each kind's name and import path."""
-    return dict(sorted((each.name, each.value) for each in _points() if each.group == group))
+    """Returns the name and import path of each kind in a group."""
+    return dict(sorted((each.name, each.value) for each in _entry_points() if each.group == group))
 
 
 def load(group: str, kind: str) -> Any:
+    """Imports and returns what is registered under the name, or raises a UserError."""
     if kind not in kinds(group):
-        own = " A class of your own is written as mine.py:Name." * ("." in kind)
-        raise UserError(unknown("kind", kind, kinds(group)) + own, "kind")
+        message = unknown("kind", kind, kinds(group))
+        if "." in kind:
+            message += " A class of your own is written as mine.py:Name."
+        raise UserError(message, "kind")
     if kind not in plug_ins():
         return resolve_name(kinds(group)[kind])
     with users_code(f"the import of {kinds(group)[kind]}"):
         return resolve_name(kinds(group)[kind])
 
 
-def adopt(group: str, named: Named) -> Any:
-    if issubclass(named.target, Settings):
-        return named.target
+def adopt(group: str, found: UsersClass) -> Any:
+    """Returns a user's class as a kind of the group, through an adapter if it is a plain class."""
+    if issubclass(found.target, Settings):
+        return found.target
     if group not in kinds(ADAPTERS):
-        raise UserError(f"this study takes no plain class such as {named.name}.", "kind")
-    return load(ADAPTERS, group)(named.target, named.module, named.name)
+        raise UserError(f"this study takes no plain class such as {found.name}.", "kind")
+    return load(ADAPTERS, group)(found.target, found.module, found.name)
 
 
 def contract(policy: Policy) -> Iterable[Clause]:

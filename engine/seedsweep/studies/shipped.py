@@ -7,7 +7,7 @@ FOLDER = Path(str(files("seedsweep_configs")))
 
 
 def shipped_files(pattern: str = "**/*.yaml") -> dict[str, Path]:
-    """By name: `quickstart` for a study, `worlds/routes` for a description."""
+    """Returns the files by name: `quickstart` for a study, `worlds/routes` for a description."""
     found = {
         file.relative_to(FOLDER).with_suffix("").as_posix(): file for file in FOLDER.glob(pattern)
     }
@@ -15,4 +15,5 @@ def shipped_files(pattern: str = "**/*.yaml") -> dict[str, Path]:
 
 
 def shipped_studies() -> dict[str, Path]:
+    """Returns the files that are studies, by name."""
     return shipped_files("*.yaml")

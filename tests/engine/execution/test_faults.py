@@ -65,7 +65,7 @@ def paused_worker(gates):
     )
 
 
-def parts(folder="out"):
+def shards(folder="out"):
     return len(list(Path(folder, "replicas").glob("*.parquet")))
 
 
@@ -108,15 +108,15 @@ def test_the_driver_is_killed_at_random_moments_and_then_a_file_is_cut_short(
         ["run", write_sweep(".", tmp_path), "--out", "out", "--workers", 2],
         np.random.default_rng(0),
     )
-    for more_parts in (0, 1, 2, 2):
-        before = parts()
+    for more in (0, 1, 2, 2):
+        wanted = shards() + more
         with started(*run) as driver:
-            wait_for(lambda: Path("out/manifest.json").exists() and parts() >= before + more_parts)  # noqa: B023
+            wait_for(lambda: Path("out/manifest.json").exists() and shards() >= wanted)  # noqa: B023
             time.sleep(rng.uniform(0, 0.2))
             others = family(driver.pid)[1:]
             driver.kill()
         wait_for(lambda: all(map(has_ended, others)))  # noqa: B023
-        assert parts() >= before + more_parts
+        assert shards() >= wanted
         assert not Path("out/summary.csv").exists()
     for table in ("replicas", "steps"):
         file = rng.choice(sorted(Path("out", table).iterdir()))
@@ -139,7 +139,7 @@ def test_an_actor_is_killed_while_others_look_on(tmp_path, assert_undisturbed):
     run = ["run", write_sweep(".", tmp_path), "--out", "out", "--workers", 2]
     with started(*run) as driver:
         actor = paused_worker(tmp_path)
-        wait_for(parts)
+        wait_for(shards)
         assert f"in use by another run (process {driver.pid} on" in seedsweep(*run).stderr
         assert seedsweep("status", "out").stdout.startswith(f"study: running (process {driver.pid}")
         assert "PARTIAL RESULTS" in seedsweep("table", "out").stdout
@@ -167,7 +167,7 @@ def test_the_disk_fills_up(tmp_path, assert_undisturbed):
     prefix = [*with_own_mounts("mount -t tmpfs -o size=8m none disk"), *keep]
     with started(*run, "disk/out", prefix=prefix) as driver:
         disk = Path(f"/proc/{driver.pid}/cwd/disk")
-        wait_for(lambda: parts(disk / "out"))
+        wait_for(lambda: shards(disk / "out"))
         with pytest.raises(OSError, match="No space"):
             (disk / "ballast").write_bytes(bytes(8 << 20))
         open_gates(tmp_path)

@@ -1,7 +1,7 @@
 from collections import Counter
 
 from seedsweep.core.shards import Shard
-from seedsweep.execution.queue import Queue
+from seedsweep.execution.queue import ShardQueue
 from seedsweep.execution.retries import Retries
 from seedsweep.execution.shard import Failed, Lost, Stalled
 from seedsweep.interface import Cell, Policy
@@ -10,7 +10,7 @@ GOOD, BAD = (Cell("w", "raw", name, Policy()) for name in ("good", "bad"))
 
 
 def sweep(is_bad, event, seeds=1000):
-    queue, done, alone = Queue([Shard((GOOD, BAD), range(seeds))]), Counter(), Counter()
+    queue, done, alone = ShardQueue([Shard((GOOD, BAD), range(seeds))]), Counter(), Counter()
     retries = Retries(queue, set())
     while queue:
         shard = queue.by_device["cpu"].popleft()
@@ -43,7 +43,7 @@ def test_a_cell_that_only_fails_or_fails_too_often_is_given_up():
 
 def test_a_stalled_replica_goes_last_once_and_its_cell_is_given_up_only_without_hope():
     running, stuck = Shard((BAD,), range(5)), Shard((BAD,), range(2, 3))
-    queue = Queue([Shard((BAD,), range(5, 9)), Shard((GOOD,), range(9))])
+    queue = ShardQueue([Shard((BAD,), range(5, 9)), Shard((GOOD,), range(9))])
     retries = Retries(queue, set())
     assert retries.note_stall(running, Stalled(stuck, 30, "", False))
     order = [(shard.cells[0].policy, *shard.seeds) for shard in queue]

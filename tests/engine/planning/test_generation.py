@@ -6,9 +6,13 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from harness import experiment_of, fill, seedsweep, simulate, write_study
+from seedsweep.cli.status import report_status
 from seedsweep.core.errors import UserError
 from seedsweep.planning import generation
 from seedsweep.planning.generation import plan_generation
+from seedsweep.runner import preview
+from seedsweep.storage.folder import Folder
+from seedsweep.storage.manifest import make_failure
 from seedsweep.studies.shipped import shipped_files
 from seedsweep.studies.study import load_study
 
@@ -24,8 +28,12 @@ def rows_of(folder):
     return pl.read_parquet(f"{folder}/rows/*.parquet").sort("features", "seed", "round")
 
 
+def plan_for(**study):
+    return plan_generation(load_study(write_study(**STUDY | study)))
+
+
 def generated(out="out", **study):
-    fill(out, plan_generation(load_study(write_study(**STUDY | study))))
+    fill(out, plan_for(**study), "generate")
     return rows_of(out)
 
 
@@ -34,7 +42,7 @@ def test_the_rows_are_the_same_however_they_are_cut_and_whoever_makes_them(monke
     assert result.stdout == "The rows are in outputs/study-generated/rows\n", result.stderr
     assert "finished" in seedsweep("status", "outputs/study-generated").stdout
     assert "no results of policies" in seedsweep("table", "outputs/study-generated").stderr
-    monkeypatch.setattr(generation, "SLICE", 4096)
+    monkeypatch.setattr(generation, "SLICE_ROWS", 4096)
     assert_frame_equal(generated(), rows_of("outputs/study-generated"), check_exact=True)
     assert_frame_equal(generated(seeds=2), generated("fresh", seeds=2), check_exact=True)
 
@@ -72,3 +80,43 @@ def test_what_cannot_be_generated_is_refused():
     )
     with pytest.raises(UserError, match="two columns called 'seed'"):
         generated(world={"kind": "routes", "description": "w.yaml"})
+
+
+def test_slices_resume_one_by_one_and_are_named_by_their_rows(monkeypatch):
+    monkeypatch.setattr(generation, "SLICE_ROWS", 4096)
+    ran = fill("out", plan_for(seeds=1), "generate")
+    assert sorted(each.start for each, _ in ran) == [0, 4096, 8192]
+    assert "policy" not in Path("out/manifest.json").read_text().partition('"cells"')[2]
+    assert "policy" not in pl.read_parquet("out/replicas/*.parquet").columns
+
+    min(Path("out/rows").iterdir(), key=lambda file: file.stat().st_size).unlink()
+    assert list(report_status(Folder("out")))[:3] == [
+        "study: stopped",
+        "2 of 3 slices done (66%)",
+        "  rows 8,193 to 9,000 on routes with raw features: 0 of 1 seed",
+    ]
+    assert [each.start for each, _ in fill("out", plan_for(seeds=1), "generate")] == [8192]
+
+    said = list(preview(plan_for(seeds=1, world="routes"), Folder("out"), "generate"))
+    assert any(str(line).endswith("That affects the rows of routes") for line in said)
+
+
+def test_a_renamed_world_keeps_its_rows_even_with_a_column_called_policy():
+    description = shipped_files()["worlds/routes"].read_text().replace("income", "policy")
+    Path("w.yaml").write_text(description)
+    world = {"kind": "routes", "description": "w.yaml"}
+    before = generated(world=world)
+    assert fill("out", plan_for(world=world | {"name": "other"}), "generate") == []
+    assert_frame_equal(rows_of("out"), before.with_columns(world=pl.lit("other")))
+
+
+def test_a_failed_slice_is_stored_and_named():
+    fill("out", plan := plan_for(), "generate")
+    manifest = Folder("out").read_manifest()
+    manifest.failures = [make_failure(*plan.estimates, 2, "MemoryError")]
+    with Folder("out").leased() as writer:
+        writer.write_manifest(manifest)
+    assert Folder("out").failure_report().splitlines()[:2] == [
+        "1 slice failed.",
+        "  rows 1 to 9,000 on routes with raw features, seed 2: MemoryError",
+    ]

@@ -12,6 +12,7 @@ from harness import plan_of, ranking_of, read_table, run_here, seedsweep, simula
 from seedsweep.analysis.study import Analysis
 from seedsweep.cli.replay import replay_replica
 from seedsweep.core.errors import UserError
+from seedsweep.core.kinds import Kind
 from seedsweep.interface import TUNING
 from seedsweep.storage.folder import Folder
 from seedsweep.studies import entries
@@ -64,16 +65,16 @@ def test_tuning_resumes_and_extends():
 
 
 class Guesser(OnlinePolicy):
-    """Uniform choices. Its parameters change its luck, and nothing else."""
+    """Uniform choices. Its parameters change its random draws, and nothing else."""
 
     study: int = 0
-    luck: int = 0
+    stream: int = 0
 
     def cost(self, problem):
         return Cost(1e-6, 0)
 
     def start(self, problem, seed):
-        own = np.random.default_rng([self.study, self.luck, seed])
+        own = np.random.default_rng([self.study, self.stream, seed])
         return Agent(own, lambda own, *_: (own.integers(2), 1.0), lambda *_: None, False)
 
 
@@ -83,7 +84,7 @@ def test_tuning_among_equal_candidates_gives_no_upward_bias(monkeypatch):
         entries.registry, "load", lambda *a: Guesser if "guesser" in a else load(*a)
     )
     monkeypatch.setattr(Guesser, "modules", lambda _: [])
-    policy = {"kind": "guesser", "grid": {"study": [*range(100)]}, "tune": {"luck": [*range(6)]}}
+    policy = {"kind": "guesser", "grid": {"study": [*range(100)]}, "tune": {"stream": [*range(6)]}}
     run_here(
         world={"kind": "linear", "arms": 2}, rounds=10, seeds=2, tune_seeds=2, policies=[policy]
     )
@@ -91,6 +92,17 @@ def test_tuning_among_equal_candidates_gives_no_upward_bias(monkeypatch):
     error = math.sqrt(0.25 / 20 / 100)
     assert np.mean([choice.mean for choice in analysis.manifest.choices]) > 0.5 + 8 * error
     assert analysis.replicas["accuracy"].mean() == pytest.approx(0.5, abs=2.5 * error)
+
+
+def test_a_candidate_is_planned_once_and_logs_steps_only_if_it_is_chosen(monkeypatch):
+    tried = []
+    monkeypatch.setattr(Kind, "inputs", lambda kind: tried.append(getattr(kind, "c", 0)) or {})
+    policy = {"kind": "ucb", "tune": {"c": [1, 2]}}
+    plan = plan_of(world="linear", rounds=400, policies=[policy], log="steps")
+    assert tried.count(2) == 1
+    for as_tuned, as_chosen in zip(plan.tuning.estimates, plan.candidates.estimates, strict=True):
+        assert (as_tuned.logs_steps, as_chosen.logs_steps) == (False, True)
+        assert plan.tuning.estimates[as_tuned].disk < plan.candidates.estimates[as_chosen].disk
 
 
 def test_a_split_by_time_hides_its_test_ratings_from_tuning():

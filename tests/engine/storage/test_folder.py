@@ -11,8 +11,8 @@ from seedsweep.storage.folder import Folder
 
 def test_files_appear_only_when_their_shard_commits():
     folder = Folder("out")
-    with folder.claimed() as writer:
-        kept, lost = writer.attempt(), writer.attempt()
+    with folder.leased() as writer:
+        kept, lost = writer.new_attempt(), writer.new_attempt()
         for attempt in (kept, lost, kept):
             attempt.append(Chunk("replicas", b"ab"))
         assert not list(Path("out").rglob("*.parquet"))

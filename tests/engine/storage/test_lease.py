@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from seedsweep.core.errors import UserError
-from seedsweep.storage import lease as claim
+from seedsweep.storage import lease
 from seedsweep.storage.folder import Folder
 
 FOREIGN = Path("out/.claim.seedsweep-elsewhere.7.far.example")
@@ -16,41 +16,41 @@ FOREIGN = Path("out/.claim.seedsweep-elsewhere.7.far.example")
 
 @pytest.fixture
 def short_lease(monkeypatch):
-    monkeypatch.setattr(claim, "LEASE_SECONDS", 1.0)
+    monkeypatch.setattr(lease, "LEASE_SECONDS", 1.0)
 
 
 def test_a_second_run_is_refused_and_leaves_the_first_alone():
-    with Folder("out").claimed() as first:
+    with Folder("out").leased() as first:
         refusal = pytest.raises(UserError, match=f"in use by another run .process {os.getpid()}")
-        with refusal, Folder("out").claimed():
+        with refusal, Folder("out").leased():
             pass
         first.write("note", b"still mine")
-        assert claim.holder(Folder("out").root).pid == str(os.getpid())
-    assert claim.holder(Folder("out").root) is None
+        assert lease.holder(Folder("out").root).pid == str(os.getpid())
+    assert lease.holder(Folder("out").root) is None
 
 
-def test_a_killed_runs_claim_drafts_and_temporary_folder_are_cleared(monkeypatch):
+def test_a_killed_runs_lease_drafts_and_temporary_folder_are_cleared(monkeypatch):
     code = """
 import os
 from seedsweep.storage.folder import Folder
-from seedsweep.execution.shard import Chunk
-with Folder("out").claimed() as writer:
-    writer.attempt().append(Chunk("steps", b"half"))
+from seedsweep.core.tables import Chunk
+with Folder("out").leased() as writer:
+    writer.new_attempt().append(Chunk("steps", b"half"))
     print(writer.scratch, flush=True)
     os.kill(os.getpid(), 9)
 """
     scratch = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert Path(scratch.strip()).is_dir()
-    assert claim.holder(Folder("out").root) is None
-    monkeypatch.setattr(claim.time, "sleep", None)  # there is no lease to wait out
-    with Folder("out").claimed():
+    assert lease.holder(Folder("out").root) is None
+    monkeypatch.setattr(lease.time, "sleep", None)  # there is no lease to wait out
+    with Folder("out").leased():
         assert not list(Path("out").rglob("*.steps"))
     assert not list(Path("out").iterdir())
     assert not Path(scratch.strip()).exists()
 
 
 @pytest.mark.usefixtures("short_lease")
-def test_another_machines_claim_holds_while_it_is_renewed_and_no_longer():
+def test_another_machines_lease_holds_while_it_is_renewed_and_no_longer():
     FOREIGN.parent.mkdir()
     FOREIGN.touch()
     died = threading.Event()
@@ -62,18 +62,18 @@ def test_another_machines_claim_holds_while_it_is_renewed_and_no_longer():
     thread = threading.Thread(target=renew)
     thread.start()
     try:
-        with pytest.raises(UserError, match="process 7 on far"), Folder("out").claimed():
+        with pytest.raises(UserError, match="process 7 on far"), Folder("out").leased():
             pass
     finally:
         died.set()
         thread.join()
-    with Folder("out").claimed():
+    with Folder("out").leased():
         assert not FOREIGN.exists()
 
 
 @pytest.mark.usefixtures("short_lease")
 def test_a_run_that_was_replaced_while_it_slept_writes_nothing_more():
-    with Folder("out").claimed() as writer:
+    with Folder("out").leased() as writer:
         while files := list(Path("out").glob(".claim*")):
             files[0].unlink()
             time.sleep(0.6)

@@ -29,7 +29,7 @@ def test_a_bucket_is_filled_extended_and_read_like_a_disk(bucket):
     assert_holds(copy := bucket("a sweep"), tables_of(plan))
     assert seedsweep("table", f"{OUT}/").stdout == seedsweep("table", copy).stdout != ""
     assert fill(OUT, plan_of(**study)) == []
-    with Folder(OUT).claimed(), pytest.raises(UserError, match="in use"), Folder(OUT).claimed():
+    with Folder(OUT).leased(), pytest.raises(UserError, match="in use"), Folder(OUT).leased():
         pass
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from harness import assert_holds, fill, plan_of, read_table, tables_of
 from seedsweep.analysis.reading import read_replicas
-from seedsweep.presentation.plan_summary import explain
+from seedsweep.presentation.plan_summary import summarise_resume
 from seedsweep.storage.folder import Folder
 from seedsweep.storage.location import Location
 from seedsweep.storage.resume import ResumePlan
@@ -40,7 +40,7 @@ def random_study(rng):
 
 def said(**study):
     plan, folder = plan_of(**study), Folder("out")
-    return "\n".join(explain(ResumePlan(folder.store, plan), plan, folder.read_manifest()))
+    return "\n".join(summarise_resume(ResumePlan(folder.store, plan), plan, folder.read_manifest()))
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -103,7 +103,7 @@ def flip_a_bit(file):
         ("replicas", flip_a_bit),
     ],
 )
-def test_a_damaged_part_alone_is_run_again(table, harm):
+def test_a_damaged_shard_alone_is_run_again(table, harm):
     fill("out", plan_of(**STUDY | {"seeds": 2}))
     (file,) = Path("out", table).iterdir()
     fill("out", plan := plan_of(**STUDY))

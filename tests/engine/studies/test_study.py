@@ -5,7 +5,7 @@ import pytest
 
 from seedsweep.core.errors import UserError
 from seedsweep.planning.plan import make_plan
-from seedsweep.storage.manifest import describe
+from seedsweep.storage.manifest import make_manifest
 from seedsweep.studies.shipped import shipped_studies
 from seedsweep.studies.study import load_study
 
@@ -218,13 +218,28 @@ def test_a_fingerprint_changes_with_what_decides_the_result_and_nothing_else():
     def fingerprint(*assignments, data="x,y\n1,a\n2,b\n", path="t.csv"):
         Path(path).write_text(data)
         text = f"world: {{kind: table, path: {path}, label: y}}\npolicies: [linucb]"
-        return describe(make_plan(load(text, *assignments))).cells[0].fingerprint
+        return make_manifest(make_plan(load(text, *assignments))).cells[0].fingerprint
 
     same = ["seeds=3", "log=steps", "policies.linucb.alpha=1", "policies.linucb.name=other"]
     assert fingerprint(*same, path="moved.csv") == fingerprint()
     changes = ["rounds=9", "features=polynomial", "policies.linucb.alpha=2", "world.drop=x"]
     different = {fingerprint(), fingerprint(data="x,y\n1,a\n3,b\n"), *map(fingerprint, changes)}
     assert len(different) == 6
+
+
+def test_the_manifest_has_the_versions_of_only_the_libraries_that_the_cells_import():
+    def libraries(world, policy):
+        study = load_study({"world": world, "policies": policy, "rounds": 5})
+        return make_manifest(make_plan(study)).versions.keys()
+
+    Path("mine.py").write_text(
+        "import jinja2\nclass P:\n"
+        "    def choose(self, x): return 0\n"
+        "    def learn(self, x, a, r): pass\n"
+    )
+    assert {"ray", "polars", "numba"} <= libraries("linear", "ucb")
+    assert libraries("linear", "ucb").isdisjoint({"scikit-fuzzy", "torch", "Jinja2"})
+    assert "Jinja2" in libraries("linear", "mine.py:P")
 
 
 def test_a_merge_key_hides_no_duplicate_and_may_be_overridden():

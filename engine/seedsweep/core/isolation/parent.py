@@ -14,13 +14,17 @@ from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
-from seedsweep.core import units
+from seedsweep.core import temporary, units
 from seedsweep.core.errors import UserError
 from seedsweep.core.isolation.child import Step
 from seedsweep.core.isolation.hashing import FIXED_HASHES
-from seedsweep.core.isolation.processes import SHORTEST_STALL, Activity, kill_with_children, look_at
-from seedsweep.core.packages import our_folders
-from seedsweep.core.temporary import VARIABLE
+from seedsweep.core.isolation.processes import (
+    SHORTEST_STALL,
+    IdleTimer,
+    kill_with_children,
+    weighted_cpu_seconds,
+)
+from seedsweep.core.isolation.stacks import CodeLine, users_line
 
 T = TypeVar("T")
 
@@ -30,12 +34,14 @@ socket, stack, *sys.path[:] = sys.argv[1:]
 from seedsweep.core.isolation.child import serve
 serve(int(socket), stack)
 """
-_TICK = 0.25
+_TICK = 0.25  # seconds between looks at the child
 _MOST_OUTPUT = 10_000  # bytes
 _BUSY_PATIENCE = 10  # times `wait`, for code that is using a CPU
 
 
 class StoppedError(UserError):
+    """The child exited, crashed or hung during a step."""
+
     def __init__(self, step: Step, how: str) -> None:
         super().__init__(f"{step.what} {how}")
         self.step = step
@@ -47,46 +53,62 @@ def isolated(
     wait: float | None,
     say: Callable[[str], None],
 ) -> Iterator[T]:
-    """What the function yields there. With no `wait`, it has the terminal, and no limit of time."""
+    """Yields what the generator `function` yields in a child process.
+
+    A step that hangs for about `wait` seconds is stopped, and what the child prints goes to `say`.
+    With no `wait`, the child has the terminal, and no limit of time.
+    """
     near, far = Pipe()
     with tempfile.TemporaryDirectory(prefix="seedsweep-call-") as folder, near:
         stack = Path(folder, "stack")
         stack.touch()
-        streams: dict[str, Any] = {}
-        if wait:
-            streams = {
-                "start_new_session": True,
-                "stdin": subprocess.DEVNULL,
-                "stdout": subprocess.PIPE,
-                "stderr": subprocess.STDOUT,
-            }
         with far:
-            given = map(str, [far.fileno(), stack, *sys.path])
-            child = subprocess.Popen(
-                [sys.executable, "-P", "-u", "-c", _CHILD, *given],
-                env=os.environ | FIXED_HASHES | {VARIABLE: folder},
-                pass_fds=[far.fileno()],
-                **streams,
-            )
+            child = _start(far, stack, is_detached=bool(wait))
         relay = threading.Thread(target=_relay, args=(child.stdout, say), daemon=True)
         relay.start()
         try:
-            with suppress(ConnectionError):  # its death is reported below
+            with suppress(ConnectionError):  # the supervisor reports its death
                 near.send((function, arguments))
             yield from _Supervisor(child, near, stack, wait, say).results()
             with suppress(subprocess.TimeoutExpired):
                 child.wait(0 if wait else 5)  # to close the files that the user has come for
         finally:
-            if child.poll() is None:
-                kill_with_children(child.pid)
-            if wait:  # and whatever it has left running
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(child.pid, signal.SIGKILL)
-            child.wait()
+            _stop(child, is_detached=bool(wait))
             relay.join(1)
 
 
+def _start(connection: Connection, stack: Path, is_detached: bool) -> subprocess.Popen[bytes]:
+    """Starts the child. A detached one has a session of its own, and a pipe for its output."""
+    options: dict[str, Any] = {}
+    if is_detached:
+        options = {
+            "start_new_session": True,
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.STDOUT,
+        }
+    arguments = map(str, [connection.fileno(), stack, *sys.path])
+    return subprocess.Popen(
+        [sys.executable, "-P", "-u", "-c", _CHILD, *arguments],
+        env=os.environ | FIXED_HASHES | {temporary.VARIABLE: str(stack.parent)},
+        pass_fds=[connection.fileno()],
+        **options,
+    )
+
+
+def _stop(child: subprocess.Popen[bytes], is_detached: bool) -> None:
+    """Ends the child, and if it is detached, whatever it has left running."""
+    if child.poll() is None:
+        kill_with_children(child.pid)
+    if is_detached:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, signal.SIGKILL)
+    child.wait()
+
+
 class _Supervisor:
+    """Receives the child's messages, and times the step that it is in."""
+
     def __init__(
         self,
         child: subprocess.Popen[bytes],
@@ -95,15 +117,21 @@ class _Supervisor:
         wait: float | None,
         say: Callable[[str], None],
     ) -> None:
-        self._child, self._connection, self._stack = child, connection, stack
-        self._wait, self._say = wait, say
-        self._steps: list[Step] = []
-        self._seconds, self._activity = 0.0, Activity()
+        self._child = child
+        self._connection = connection
+        self._stack = stack
+        self._wait = wait
+        self._say = say
+        self._steps: list[Step] = []  # one inside another, the innermost last
+        self._silence = 0.0  # seconds since the last message
+        self._idle = IdleTimer()
 
     def results(self) -> Iterator[Any]:
+        """Yields the child's items until it ends, and raises its error if it has one."""
         while True:
             kind, value = self._receive()
-            self._seconds, self._activity = 0.0, Activity()
+            self._silence = 0.0
+            self._idle = IdleTimer()
             match kind:
                 case "start":
                     self._steps.append(value)
@@ -119,12 +147,13 @@ class _Supervisor:
                     return
 
     def _receive(self) -> tuple[str, Any]:
+        """Waits for the next message. Raises a StoppedError if the child dies or hangs first."""
         with suppress(EOFError, ConnectionError):
             while not self._connection.poll(_TICK):
                 if self._child.poll() is not None:  # a process of its own still holds the socket
                     raise EOFError
                 if self._steps and self._wait:
-                    self._watch(self._steps[-1], self._wait)
+                    self._check_time(self._steps[-1], self._wait)
             message: tuple[str, Any] = self._connection.recv()
             return message
         with suppress(subprocess.TimeoutExpired):
@@ -134,34 +163,29 @@ class _Supervisor:
         if status < 0:
             how = f"crashed or was killed ({signal.strsignal(-status)})"
         step = self._steps[-1] if self._steps else Step("the process that reads the study's code")
-        raise StoppedError(step, f"{how}{self._line()}.")
+        raise StoppedError(step, f"{how}{self._where()}.")
 
-    def _watch(self, step: Step, wait: float) -> None:
-        self._seconds += _TICK
-        self._activity.note(look_at(self._child.pid, self._child.pid), _TICK)
+    def _check_time(self, step: Step, wait: float) -> None:
+        """Counts one tick, and raises a StoppedError if the step has taken too long."""
+        before = self._silence
+        self._silence += _TICK
+        self._idle.update(weighted_cpu_seconds(self._child.pid, self._child.pid), _TICK)
         limit = wait / 2 if step.optional else wait * _BUSY_PATIENCE
-        if self._seconds > SHORTEST_STALL and (
-            self._seconds > limit or self._activity.asleep > wait
-        ):
-            self._child.send_signal(signal.SIGUSR2)
+        is_late = self._silence > limit or self._idle.seconds > wait
+        if is_late and self._silence > SHORTEST_STALL:
+            self._child.send_signal(signal.SIGUSR2)  # which makes it write its stack
             time.sleep(_TICK)
-            stuck = f"didn't finish in {units.duration(self._seconds)}{self._line()}"
+            stuck = f"didn't finish in {units.duration(self._silence)}{self._where()}"
             raise StoppedError(step, f"{stuck}. If it is only slow, raise --wait.")
-        if self._seconds - _TICK <= SHORTEST_STALL / 2 < self._seconds:
+        if before <= SHORTEST_STALL / 2 < self._silence:
             self._say(f"Waiting for {step.what}.")
 
-    def _line(self) -> str:
-        """The user's innermost line, from the stack that the child wrote as it was stopped."""
-        frames = re.findall(
-            r'File "(.*)", line (\d+) in (.*)', self._stack.read_text(errors="replace")
-        )
-        ours = our_folders()
-        for file, line, function in frames:
-            if any(map(Path(file).is_relative_to, ours)):
-                break
-            if not re.search(r"^<|/lib/python3\.\d+/", file):
-                return f", at {file}, line {line}, in {function}"
-        return ""
+    def _where(self) -> str:
+        """Returns a clause that names the user's line, from the stack that the child wrote."""
+        text = self._stack.read_text(errors="replace")
+        frames = re.findall(r'File "(.*)", line (\d+) in (.*)', text)
+        line = users_line(CodeLine(file, int(number), name) for file, number, name in frames)
+        return f", at {line}" if line else ""
 
 
 def _relay(output: IO[bytes] | None, say: Callable[[str], None]) -> None:

@@ -6,43 +6,51 @@ import psutil
 
 SHORTEST_STALL = 10  # seconds, which importing and compiling can take
 
-_BUSY = 0.1  # of one CPU. Ray's own threads use less
-_WEIGHT = 20  # so that the thread that runs the code counts as busy even on a crowded machine
+_BUSY_SHARE = 0.1  # of one CPU. Ray's own threads use less
+_THREAD_WEIGHT = 20  # so that the thread that runs the code counts as busy on a crowded machine too
 
 
-def look_at(pid: int, thread: int) -> float | None:
-    """The CPU seconds of the process and its children, with more weight on the `thread`.
+def weighted_cpu_seconds(pid: int, thread: int) -> float | None:
+    """Returns the CPU time of a process and its children, or None if it is frozen or gone.
 
-    None if it is frozen or gone.
+    The time of `thread` counts many times over.
     """
     try:
         process = psutil.Process(pid)
         if process.status() in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE):
             return None
         own = (each for each in process.threads() if each.id == thread)
-        seconds: float = _WEIGHT * sum(each.user_time + each.system_time for each in own)
+        seconds: float = _THREAD_WEIGHT * sum(each.user_time + each.system_time for each in own)
         for each in process, *process.children(recursive=True):
             with suppress(psutil.Error):
-                seconds += sum(each.cpu_times()[:4])
+                times = each.cpu_times()
+                seconds += times.user + times.system + times.children_user + times.children_system
     except psutil.Error:
         return None
     return seconds
 
 
-class Activity:
-    """For how long a process has used next to no CPU."""
+class IdleTimer:
+    """Counts the `seconds` for which a process has used next to no CPU."""
 
     def __init__(self) -> None:
-        self.asleep, self._used = 0.0, 0.0
+        self.seconds = 0.0
+        self._cpu_seconds = 0.0  # when it was last busy
 
-    def note(self, used: float | None, elapsed: float) -> None:
-        self.asleep += elapsed
-        if used is not None and abs(used - self._used) > _BUSY * self.asleep:
-            self.asleep, self._used = 0.0, used
+    def update(self, cpu_seconds: float | None, elapsed: float) -> None:
+        """Adds the elapsed time, or starts again from 0 if the process has been busy."""
+        self.seconds += elapsed
+        if cpu_seconds is None:
+            return
+        if abs(cpu_seconds - self._cpu_seconds) > _BUSY_SHARE * self.seconds:
+            self.seconds = 0.0
+            self._cpu_seconds = cpu_seconds
 
 
 def kill_with_children(pid: int) -> None:
+    """Kills a process and all its descendants. Any that have already ended are passed over."""
     with suppress(psutil.NoSuchProcess):
-        for process in (parent := psutil.Process(pid)), *parent.children(recursive=True):
+        parent = psutil.Process(pid)
+        for process in parent, *parent.children(recursive=True):
             with suppress(psutil.NoSuchProcess):
                 process.kill()

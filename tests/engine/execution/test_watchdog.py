@@ -1,8 +1,8 @@
 import pytest
 
 from seedsweep.core.shards import Shard
-from seedsweep.execution.vitals import Vitals
-from seedsweep.execution.watch import Watch
+from seedsweep.execution.heartbeat import Heartbeat
+from seedsweep.execution.watchdog import Watchdog
 from seedsweep.interface import Cell, Estimate, Policy
 
 CELL = Cell("w", "raw", "p", Policy())
@@ -19,11 +19,11 @@ CELL = Cell("w", "raw", "p", Policy())
     ids=["asleep", "busy", "long by its estimate", "slow"],
 )
 def test_when_a_replica_is_named_and_when_it_is_given_up(estimate, cpu, moves, expected):
-    watch, found = Watch(wait=60), []
+    watchdog, found = Watchdog(wait=60), []
     for second in range(10, 620, 10):
-        watch.advance(10)
-        watch.note_vitals(Vitals(cpu * second, finished=2, has_moved=moves))
-        if stall := watch.stall(Shard((CELL,), range(5, 9)), {CELL: Estimate(estimate, 0, 0)}):
+        watchdog.advance(10)
+        watchdog.note_heartbeat(Heartbeat(cpu * second, finished=2, has_moved=moves))
+        if stall := watchdog.stall(Shard((CELL,), range(5, 9)), {CELL: Estimate(estimate, 0, 0)}):
             assert stall.suspects.seeds == range(7, 8)
             found.append((stall.seconds, stall.is_hopeless))
     assert found == expected
