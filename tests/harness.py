@@ -49,11 +49,13 @@ COMMAND = [sys.executable, "-m", "seedsweep"]
 
 
 def write_study(path="study.yaml", **study):
+    """Writes the keys as a study file, and returns its path."""
     Path(path).write_text(json.dumps(study, default=str))
     return path
 
 
 def plan_of(**study):
+    """Returns the plan of a study with these keys."""
     with tempfile.TemporaryDirectory() as folder:
         return make_plan(load_study(write_study(Path(folder, "study.yaml"), **study)))
 
@@ -86,6 +88,7 @@ def tables_of(plan, shards=None):
 
 
 def simulate(**study):
+    """Runs a study in this process, and returns its tables by name."""
     return tables_of(plan_of(**study))
 
 
@@ -141,6 +144,7 @@ def assert_holds(folder, tables):
 
 
 def wait_for(condition, seconds=240, pause=0.05):
+    """Returns the condition's first true value, and fails if none comes in time."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline
@@ -162,10 +166,12 @@ def started(*arguments, env=None, prefix=()):
 
 
 def family(pid):
+    """Returns a process and all its descendants."""
     return [parent := psutil.Process(pid), *parent.children(recursive=True)]
 
 
 def send(processes, number):
+    """Sends a signal to those of the processes that still exist."""
     for process in processes:
         with suppress(psutil.NoSuchProcess):
             process.send_signal(number)
@@ -180,10 +186,12 @@ def with_own_mounts(script):
 
 
 def read_table(folder, table):
+    """Returns a table of an output folder as plain Polars reads it, sorted by replica."""
     return pl.read_parquet(Path(folder, table, "**/*.parquet")).sort(KEYS, maintain_order=True)
 
 
 def environment_for(*plugins, **variables):
+    """Returns a command's environment, with the tests' plug-in and these folders importable."""
     paths = os.pathsep.join(map(str, [ROOT / "tests" / "plugin", *plugins]))
     return os.environ | {"PYTHONPATH": paths} | variables
 

@@ -33,6 +33,7 @@ class _Constructor(SafeConstructor):
         return super().construct_document(node)
 
     def construct_text(self, node: Any) -> str:
+        """Returns a string, as a `BareWord` if it is an unquoted `yes`, `no`, `on` or `off`."""
         text: str = self.construct_yaml_str(node)
         return BareWord(text) if not node.style and text.lower() in FLAG_WORDS else text
 

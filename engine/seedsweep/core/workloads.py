@@ -54,8 +54,8 @@ class Experiment(ABC):
     def inputs(self, cell: Cell) -> dict[str, str]:
         """Returns the SHA-256 of each file that the cell's policy reads.
 
-        It may make a trial run of the policy to find them,
-        and raises a UserError if that doesn't repeat.
+        It may make a trial run of the policy to find them, and raises a UserError if that run
+        doesn't repeat.
         """
         return cell.parameters.inputs()
 

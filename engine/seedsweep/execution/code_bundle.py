@@ -67,6 +67,7 @@ class _Finder:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: object = None
     ) -> ModuleSpec | None:
+        """Returns how to import the module if it is bundled, or None to leave it to Python."""
         if name in self._modules:
             file, text = self._modules[name]
             # An installed copy with the same text is better, as it has its data files beside it.

@@ -178,13 +178,16 @@ class _ShardFiles:
             self.check_commits()
 
     def append(self, shard: Shard, chunk: Chunk) -> None:
+        """Adds bytes to the shard's drafts, which its first chunk starts."""
         self._attempts[shard].append(chunk)
 
     def discard(self, shard: Shard) -> None:
+        """Deletes the shard's drafts, if it has any."""
         if shard in self._attempts:
             self._attempts.pop(shard).discard()
 
     def commit(self, shard: Shard) -> None:
+        """Starts publishing the shard's drafts, and returns at once."""
         self._commits.append(self._threads.submit(self._attempts.pop(shard).commit))
 
     def check_commits(self) -> None:

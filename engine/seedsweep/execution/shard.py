@@ -57,7 +57,8 @@ class Stalled(NamedTuple):
         return f"made no progress for {units.duration(self.seconds)}{where}"
 
     def __str__(self) -> str:
-        cells, seeds = self.suspects.cells, self.suspects.seeds
+        cells = self.suspects.cells
+        seeds = self.suspects.seeds
         which = f"seed {seeds[0]}" if len(seeds) == 1 else f"one of seeds {seeds[0]} to {seeds[-1]}"
         return f"{' or '.join(map(str, cells))}, {which}: {self.problem}"
 

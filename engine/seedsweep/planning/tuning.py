@@ -48,7 +48,8 @@ def apply_choices(plan: Plan, choices: Iterable[Choice]) -> Plan:
     candidates = {each.cell.key: each for each in plan.candidates.planned_cells()}
     cells = []
     for planned in plan.planned_cells():
-        cell, policy = planned.cell, planned.spec.policy
+        cell = planned.cell
+        policy = planned.spec.policy
         winner = planned
         for candidate in policy.candidates:
             if candidate.point == policy.point | chosen.get(cell.key, {}):

@@ -46,14 +46,14 @@ class FolderLease:
         self._scratch = scratch_folder.name
         self._file = folder / f".claim.{self._scratch}.{os.getpid()}.{host}"
         self._is_lost = False
-        self._renewed = 0.0  # when
+        self._renewed_at = 0.0
         self._ended = threading.Event()
         self._renewing = threading.Lock()
         self._thread = threading.Thread(target=self._keep_renewing, daemon=True)
 
     def __enter__(self) -> Self:
         self._file.touch()
-        self._renewed = time.time()
+        self._renewed_at = time.time()
         self._thread.start()
         try:
             for other in _holders(self._folder):
@@ -72,7 +72,7 @@ class FolderLease:
 
     def require_held(self) -> None:
         """Raises a UserError if the lease is lost, as it may be after a long suspension."""
-        if time.time() - self._renewed > LEASE_SECONDS / 2:
+        if time.time() - self._renewed_at > LEASE_SECONDS / 2:
             self._renew()
         if self._is_lost:
             raise UserError(f"another run has taken {self._folder} over, or it was removed.")
@@ -91,7 +91,7 @@ class FolderLease:
         scratch.remove_if_abandoned(other.scratch)
 
     def _sees_renewal(self, file: Location) -> bool:
-        """Watches another run's file until it is renewed or has expired, and returns if renewed.
+        """Returns whether another run renews its file before its lease expires, waiting to see.
 
         Both times come from the storage's clock, so the machines' clocks needn't agree.
         """
@@ -115,7 +115,7 @@ class FolderLease:
             self._is_lost = self._is_lost or self._file.modified() is None
             if not self._is_lost:
                 self._file.touch()
-                self._renewed = time.time()
+                self._renewed_at = time.time()
 
 
 def holder(folder: Location) -> Holder | None:

@@ -54,8 +54,8 @@ def test_a_worker_runs_the_text_that_was_fingerprinted_whatever_becomes_of_the_f
     Path("tools").rename("gone")
     modules = {name: tuple(source) for name, source in found.users_own().items()}
     code = f"""
-from seedsweep.execution.modules import install
-install({modules}, {{}}, [])
+from seedsweep.execution.code_bundle import CodeBundle
+CodeBundle({modules}, {{}}, []).install()
 import mine
 print(mine.choose())
 """
