@@ -3,7 +3,7 @@
 Usage: python benchmarks/gpu.py [linucb] [short] [routes] [dqn] [episodes] [towers]
 
 A time is that of a whole shard: drawing the world, playing, scoring and encoding Parquet. With
-TRITON_INTERPRET=1 it runs a tiny version on the processor, which shows only that it works.
+TRITON_INTERPRET=1 it runs a tiny version on the CPU, which shows only that it works.
 """
 
 import io
@@ -79,7 +79,7 @@ def compare(work: Work) -> None:
     low, high = stats.ttest_rel(ours, theirs).confidence_interval()
     print(f"{work.title} a second: {'not timed in simulation' if IS_TINY else speed}")
     print(
-        f"  {work.metric} on {len(theirs):,} seeds: {stats.tmean(theirs):.4g} on the processor, "
+        f"  {work.metric} on {len(theirs):,} seeds: {stats.tmean(theirs):.4g} on the CPU, "
         f"and the GPU's differs by {low:+.2g} to {high:+.2g}",
         flush=True,
     )

@@ -19,8 +19,8 @@ import polars as pl
 import pyarrow.parquet as pq
 
 import seedsweep
-from seedsweep.analysis.comparisons import Question, paired_differences
-from seedsweep.analysis.intervals import intervals, samples
+from seedsweep.analysis.comparisons import Contrasts, paired_differences
+from seedsweep.analysis.intervals import intervals, values_by_seed
 from seedsweep.studies import registry
 
 STUDIES = 10_000
@@ -73,12 +73,12 @@ def coverage() -> None:
             study = {"world": world, "rounds": ROUNDS, "seeds": seeds, "policies": policies}
             out = f"outputs/intervals-{name}-{part}"
             replicas = seedsweep.run(study, out, quiet=True).replicas()
-            scores = samples(replicas, LABELS, metrics)
+            scores = values_by_seed(replicas, LABELS, metrics)
             if part == "dqn":  # ucb is there only as the baseline
                 scores = scores.filter(pl.col("policy") != "ucb")
             print_coverage(scores)
-            differences = paired_differences(replicas, Question("policy", "ucb", 1), metrics)
-            print_coverage(samples(differences, LABELS, metrics), " minus ucb")
+            differences = paired_differences(replicas, Contrasts("policy", "ucb", 1), metrics)
+            print_coverage(values_by_seed(differences, LABELS, metrics), " minus ucb")
 
 
 def width() -> None:

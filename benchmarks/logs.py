@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 import seedsweep
-from seedsweep.analysis.comparisons import Question, compare
+from seedsweep.analysis.comparisons import Contrasts, compare
 from seedsweep.interface import Metric
 from seedsweep.planning.plan import make_plan
 from seedsweep.studies.study import load_study
@@ -172,7 +172,7 @@ def outcomes(logs: list[pl.DataFrame]) -> tuple[int, list[bool], int]:
         results = seedsweep.run(study, Path(folder, "out"), quiet=True)
         means = results.summary().filter(metric="reward")
         # Each log is a study of its own, with one comparison.
-        verdicts = compare(results.replicas(), Question("policy", "Always(arm=0)", 1), REWARD)
+        verdicts = compare(results.replicas(), Contrasts("policy", "Always(arm=0)", 1), REWARD)
     held = ((means["low"] <= WORTH) & (means["high"] >= WORTH)).to_list()
     return len(logs) - len(accepted), held, verdicts["verdict"].is_in(["better", "worse"]).sum()
 

@@ -51,7 +51,7 @@ def rounds() -> None:
 
 
 def driver() -> None:
-    """The processor time of all the driver's threads, while shards come and go."""
+    """The CPU time of all the driver's threads, while shards come and go."""
 
     def seconds(study: command.Study, length: float) -> tuple[float, int, int]:
         spent, run = [], Dispatcher.run
@@ -68,11 +68,11 @@ def driver() -> None:
         ):
             plan, folder = make_plan(load_study(study)), Folder(out)
             run_plan(plan, folder, Compute(workers=1), Console(file=io.StringIO()))
-            parts = folder.store.contents("").parts
+            parts = folder.store.contents("").shards
             return spent[0], len(parts), sum(file.size for part in parts for file in part.files)
 
     cost, shards, _ = seconds(SHORT | {"policies": "ucb", "seeds": 3_000}, 1e-9)
-    print(f"The driver's processor time: {1e3 * cost / shards:.1f} ms a shard, over {shards:,}")
+    print(f"The driver's CPU time: {1e3 * cost / shards:.1f} ms a shard, over {shards:,}")
     logged = {"world": "linear", "rounds": 10**6, "seeds": 60, "policies": "linucb", "log": "steps"}
     for log in ("curves", "steps"):
         start = time.perf_counter()

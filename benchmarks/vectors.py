@@ -1,4 +1,4 @@
-"""Which registers the compiled loops' multiply-adds use, on this x86 processor and with AVX-512.
+"""Which registers the compiled loops' multiply-adds use, on this x86 CPU and with AVX-512.
 
 Usage: python benchmarks/vectors.py
 """
@@ -23,7 +23,7 @@ from seedsweep_workloads.online.policies import {module}
 problem, x, dispatcher = Problem(5, 32, 1), np.ones((1, 32)), compiling._dispatcher
 def show(*arguments):
     print(*dispatcher(*arguments).inspect_asm().values())
-    raise SystemExit  # this processor may not be able to run it
+    raise SystemExit  # this CPU may not be able to run it
 compiling._dispatcher = show
 world = DrawnBlock(Draws(x, x, x), None).dynamics(np.asarray, False)
 agent = {module}.{name}().start(problem, 0)
@@ -32,7 +32,7 @@ play_block(world, agent, problem, None, np.random.default_rng(), Trajectory.blan
 
 if __name__ == "__main__":
     for name in ("LinUCB", "LinPRUCB"):
-        for target, variables in ("this processor", {}), ("AVX-512", _WITH_AVX512):
+        for target, variables in ("this CPU", {}), ("AVX-512", _WITH_AVX512):
             with tempfile.TemporaryDirectory() as cache:
                 command = [sys.executable, "-c", _COMPILE.format(module=name.lower(), name=name)]
                 env = os.environ | variables | {"NUMBA_CACHE_DIR": cache}

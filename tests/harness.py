@@ -33,7 +33,7 @@ from seedsweep.storage.folder import Folder
 from seedsweep.storage.manifest import make_manifest
 from seedsweep.storage.resume import ResumePlan
 from seedsweep.studies.study import load_study
-from seedsweep_workloads.ranking.feedback import Feedback
+from seedsweep_workloads.ranking.interactions import Interactions
 from seedsweep_workloads.ranking.model import Task
 
 ROOT = Path(__file__).parents[1]
@@ -215,12 +215,12 @@ def replicas_of(values):
     return pl.DataFrame(labels | {"seed": seed, "score": np.ravel(values) * 1.0}).drop_nans()
 
 
-def feedback_of(ratings):
+def interactions_of(ratings):
     """From a matrix of ratings, in which 0 is none and 4 or more is relevant."""
     ratings = np.asarray(ratings)
     user, item = ratings.nonzero()
     order = np.random.default_rng(0).random(len(user))
-    return Feedback(ratings.shape, user, item, ratings[user, item] >= 4, order)
+    return Interactions(ratings.shape, user, item, ratings[user, item] >= 4, order)
 
 
 def small_task():
@@ -229,4 +229,4 @@ def small_task():
     ratings = rng.integers(2, 6, (20, 25)) * (rng.random((20, 25)) < 0.3)
     ratings[3] = 0
     texts = rng.random((25, 9), np.float32) * (rng.random((25, 9)) < 0.4)
-    return Task(feedback_of(ratings), csr_array(texts), k=5, seed=0)
+    return Task(interactions_of(ratings), csr_array(texts), k=5, seed=0)

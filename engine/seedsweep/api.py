@@ -10,8 +10,8 @@ from seedsweep.core.errors import UserError
 from seedsweep.execution.checking import outcomes
 from seedsweep.execution.dispatch import Compute
 from seedsweep.planning.generation import plan_generation
+from seedsweep.planning.isolation import plan_safely
 from seedsweep.planning.plan import Plan, make_plan
-from seedsweep.planning.sealing import plan_safely
 from seedsweep.presentation import terminal
 from seedsweep.results import Results
 from seedsweep.runner import generate_plan, run_plan

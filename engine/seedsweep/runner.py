@@ -8,7 +8,7 @@ from functools import partial
 from rich.console import Console
 from rich.text import Text
 
-from seedsweep.analysis.comparisons import COLUMNS, stein_seeds
+from seedsweep.analysis.comparisons import COMPARISON_COLUMNS, stein_seeds
 from seedsweep.analysis.study import Analysis
 from seedsweep.core import units
 from seedsweep.core.cells import Cell
@@ -142,7 +142,9 @@ class _Run:
     def conclude(self, manifest: Manifest) -> None:
         """Writes the comparisons, the summary and the report."""
         analysis = Analysis(self.writer.folder, manifest)
-        self.writer.write(COMPARISONS, to_csv(analysis.comparisons().select(COLUMNS)).encode())
+        self.writer.write(
+            COMPARISONS, to_csv(analysis.comparisons().select(COMPARISON_COLUMNS)).encode()
+        )
         self.writer.write(SUMMARY, to_csv(analysis.summary).encode())
         self.writer.write(REPORT, Report(analysis).html().encode())
 
@@ -171,7 +173,7 @@ def _extend_for_precision(manifest: Manifest, folder: Folder) -> None:
     assert precision is not None
     assert precision.metric is not None  # reading the study fills it in
     pilot = Analysis(folder, manifest)
-    needed = stein_seeds(pilot.replicas, pilot.question(), precision.metric, precision.half_width)
+    needed = stein_seeds(pilot.replicas, pilot.contrasts(), precision.metric, precision.half_width)
     manifest.seeds_needed = max(needed, manifest.seeds)
     manifest.seeds = min(manifest.seeds_needed, precision.max_seeds)
 

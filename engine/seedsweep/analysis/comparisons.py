@@ -14,8 +14,8 @@ from seedsweep.analysis.intervals import (
     combine_intervals,
     critical_values,
     intervals,
-    samples,
     t_quantile,
+    values_by_seed,
 )
 from seedsweep.analysis.skew import is_significantly_skewed
 from seedsweep.core.metrics import Metric
@@ -24,13 +24,13 @@ from seedsweep.storage.parquet import LABELS
 Axis = Literal["policy", "features"]
 """The label in which two compared cells differ."""
 
-COLUMNS = [*LABELS, "baseline", "metric", "n", "difference", "low", "high", "verdict"]
+COMPARISON_COLUMNS = [*LABELS, "baseline", "metric", "n", "difference", "low", "high", "verdict"]
 """The columns of `comparisons.csv`."""
 
 _POWER = 0.8  # the chance of a verdict that `seeds_needed` aims for
 
 
-class Question(NamedTuple):
+class Contrasts(NamedTuple):
     """Comparisons of each cell with the one that has `baseline` as its label on `axis`."""
 
     axis: Axis
@@ -56,7 +56,7 @@ class _Difference(NamedTuple):
 
 
 def paired_differences(
-    replicas: pl.DataFrame, contrasts: Question, columns: Sequence[str]
+    replicas: pl.DataFrame, contrasts: Contrasts, columns: Sequence[str]
 ) -> pl.DataFrame:
     """Returns the labels, the seed, and each of the columns minus the baseline's under that seed.
 
@@ -77,7 +77,7 @@ def paired_differences(
 
 def compare(
     replicas: pl.DataFrame,
-    contrasts: Question,
+    contrasts: Contrasts,
     metric: Metric,
     margin: float = 0.0,
     method: Method = "hall",
@@ -96,7 +96,7 @@ def compare(
 
     def difference_intervals(rows: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
         pairs = paired_differences(rows, contrasts, columns)
-        return intervals(samples(pairs, LABELS, [metric.name]), level, method)
+        return intervals(values_by_seed(pairs, LABELS, [metric.name]), level, method)
 
     frame = difference_intervals(replicas, metric.columns)
     if pilot:
@@ -126,16 +126,16 @@ def compare(
         difference="mean",
         verdict=pl.Series(verdicts, dtype=pl.String),
         seeds_needed=pl.Series(seeds_needed, dtype=pl.Float64),
-    ).select(*COLUMNS, "seeds_needed")
+    ).select(*COMPARISON_COLUMNS, "seeds_needed")
 
 
-def stein_seeds(pilot: pl.DataFrame, contrasts: Question, metric: str, half_width: float) -> int:
+def stein_seeds(pilot: pl.DataFrame, contrasts: Contrasts, metric: str, half_width: float) -> int:
     """Returns the seeds after which every difference is known to ± `half_width`.
 
     This is Stein's (1945) two-stage rule: (t·std / half_width)², from the pilot's replicas.
     """
     pairs = paired_differences(pilot, contrasts, [metric])
-    frame = intervals(samples(pairs, LABELS, [metric])).drop_nulls("std")
+    frame = intervals(values_by_seed(pairs, LABELS, [metric])).drop_nulls("std")
     t = t_quantile(frame["n"].to_numpy() - 1, contrasts.adjusted_level)
     ratio = min((t * frame["std"].to_numpy()).max(initial=0) / half_width, 1e9)
     return math.ceil(ratio**2)

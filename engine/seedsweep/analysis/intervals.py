@@ -44,7 +44,7 @@ def critical_values(
     return np.array([t, t])
 
 
-def samples(rows: pl.DataFrame, keys: Sequence[str], metrics: Sequence[str]) -> pl.DataFrame:
+def values_by_seed(rows: pl.DataFrame, keys: Sequence[str], metrics: Sequence[str]) -> pl.DataFrame:
     """Returns a row for each value of the keys and each metric, with its values in a list.
 
     The columns are the keys, `metric`, `values`, `is_resampled` and `spread_values`. The spread is

@@ -141,13 +141,13 @@ def _batches(
     for file in contents.damaged:
         if file.table in (table, REPLICAS):
             folder.store.report_damage(file)
-    for part in contents.parts:
-        keys = wanted_cells(part.receipt)
+    for part in contents.shards:
+        keys = wanted_cells(part.metadata)
         if not keys or table not in part.tables:
             continue
         with suppress(FileNotFoundError):  # a run may have moved it since it was listed
             for batch in folder.store.batches(part.tables[table]):
-                yield _keep_cells(batch, keys, part.receipt).filter(pl.col("seed") < seeds.stop)
+                yield _keep_cells(batch, keys, part.metadata).filter(pl.col("seed") < seeds.stop)
 
 
 def _keep_cells(rows: pa.Table, keys: list[Key], shard: ShardMetadata) -> pl.DataFrame:

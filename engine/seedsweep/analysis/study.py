@@ -11,8 +11,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from seedsweep.analysis.best import best_subset
-from seedsweep.analysis.comparisons import Axis, Question, compare
-from seedsweep.analysis.intervals import METHOD_NAMES, Method, combine_intervals, intervals, samples
+from seedsweep.analysis.comparisons import Axis, Contrasts, compare
+from seedsweep.analysis.intervals import (
+    METHOD_NAMES,
+    Method,
+    combine_intervals,
+    intervals,
+    values_by_seed,
+)
 from seedsweep.analysis.reading import cell_frame, read_groups, read_replicas
 from seedsweep.analysis.skew import is_significantly_skewed
 from seedsweep.core.cells import Key
@@ -168,7 +174,7 @@ class Analysis:
         """
 
         def mean_intervals(rows: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
-            return intervals(samples(reshape(rows), keys, names), self.level, self.method)
+            return intervals(values_by_seed(reshape(rows), keys, names), self.level, self.method)
 
         frame = mean_intervals(self.replicas, metrics)
         if self.groups is not None:
@@ -188,7 +194,7 @@ class Analysis:
 
         That is Cochran's rule, n < 25·skew², where the skew is also too large to be chance.
         """
-        cells = intervals(samples(self.replicas, LABELS, [self.metric().name]))
+        cells = intervals(values_by_seed(self.replicas, LABELS, [self.metric().name]))
         n, skewness = cells["n"], cells["skewness"]
         is_skewed = (n < 25 * skewness**2) & is_significantly_skewed(n, skewness) & (n > 2)
         skewed = set(cells.filter(is_skewed)["policy"])
@@ -201,7 +207,7 @@ class Analysis:
             return list(worlds)
         return [name for name, about in worlds.items() if about.comparable_features]
 
-    def question(self, axis: Axis = "policy") -> Question:
+    def contrasts(self, axis: Axis = "policy") -> Contrasts:
         """Returns which comparisons are made between policies, or between feature sets."""
         labels = self.labels(axis)
         if self.baseline in labels:
@@ -213,7 +219,7 @@ class Analysis:
         worlds = set(self.paired_worlds(axis))
         cells = [cell for cell in self.manifest.cells if cell.world in worlds]
         size = sum(getattr(cell, axis) != baseline for cell in cells)
-        return Question(axis, baseline, size, self.level)
+        return Contrasts(axis, baseline, size, self.level)
 
     def comparisons(self, metrics: Sequence[Metric] = (), axis: Axis = "policy") -> pl.DataFrame:
         """Returns each cell's difference from the baseline, by default on every score."""
@@ -229,7 +235,7 @@ class Analysis:
         has_pilot = precision is not None and precision.metric == metric.name
         return compare(
             self.replicas.filter(pl.col("world").is_in(self.paired_worlds(axis))),
-            self.question(axis),
+            self.contrasts(axis),
             metric,
             margin=self.margins.get(metric.name, 0.0),
             method=self.method,

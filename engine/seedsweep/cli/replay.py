@@ -17,7 +17,7 @@ from seedsweep.core.isolation.child import users_code
 from seedsweep.core.isolation.parent import isolated
 from seedsweep.core.tables import REPLICAS, STEPS, Rows
 from seedsweep.core.workloads import Experiment
-from seedsweep.planning.facts import changes
+from seedsweep.planning.fingerprints import changes
 from seedsweep.planning.plan import make_plan, plan_cells
 from seedsweep.storage.folder import Folder
 from seedsweep.storage.manifest import CellRecord, Manifest
@@ -61,7 +61,7 @@ def replay_replica(
         metrics = _run_or_explain(plan.experiments[cell.world], cell, seed, out)
 
     tried = plan_cells(study, plan.experiments, plan.sources, plan.seeds, [plan.specs[cell]])
-    for change in changes(record.facts, tried.facts[cell], tried.inputs[cell]):
+    for change in changes(record.facts, tried.provenance[cell], tried.inputs[cell]):
         yield f"Since the run, {change}."
     yield f"{cell}, seed {seed}:"
     stored = read_replicas(folder, manifest).filter(**cell.labels, seed=seed)

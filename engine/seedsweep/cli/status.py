@@ -10,7 +10,7 @@ from seedsweep.core.seed_sets import SeedSet, seed_set
 from seedsweep.storage.folder import SUMMARY, Folder
 from seedsweep.storage.lease import holder
 from seedsweep.storage.manifest import Current, Manifest
-from seedsweep.storage.store import CURRENT, Contents, StoredShard
+from seedsweep.storage.store import CURRENT, StoredShard, StoreListing
 
 _CELLS_SHOWN = 20
 
@@ -24,7 +24,7 @@ def report_status(folder: Folder) -> Iterator[str]:
         folder = folder.tuning
         manifest = folder.read_manifest()
     contents = folder.store.contents(CURRENT, verify=lambda *_: not running)
-    seeds_done = _seeds_done(contents.parts, manifest)
+    seeds_done = _seeds_done(contents.shards, manifest)
     done = sum(seeds_done.values())
     total = len(seeds_done) * manifest.seeds
 
@@ -49,8 +49,8 @@ def _seeds_done(shards: list[StoredShard], manifest: Manifest) -> dict[Key, int]
     stored: dict[Key, SeedSet] = defaultdict(int)
     for shard in shards:
         if shard.is_complete(manifest.logs_steps):
-            for key in current.cells(shard.receipt):
-                stored[key] |= seed_set(shard.receipt.seeds)
+            for key in current.cells(shard.metadata):
+                stored[key] |= seed_set(shard.metadata.seeds)
     wanted = seed_set(manifest.seed_range)
     return {record.key: (stored[record.key] & wanted).bit_count() for record in manifest.records}
 
@@ -74,7 +74,7 @@ def _problems(manifest: Manifest) -> Iterator[str]:
 
 
 def _damaged_paths(
-    folder: Folder, manifest: Manifest, contents: Contents, is_running: bool
+    folder: Folder, manifest: Manifest, contents: StoreListing, is_running: bool
 ) -> list[str]:
     """Returns the damaged files. Unless a run is at work, also tuning's and unfinished ones."""
     paths = [file.path for file in contents.damaged]

@@ -8,7 +8,12 @@ from seedsweep.core.cells import AnyCell, RowSlice
 from seedsweep.core.shards import Estimate
 from seedsweep.core.sources import Sources
 from seedsweep.core.workloads import RowGenerator
-from seedsweep.planning.facts import Provenance, files_provenance, fingerprint, settings_provenance
+from seedsweep.planning.fingerprints import (
+    Provenance,
+    files_provenance,
+    fingerprint,
+    settings_provenance,
+)
 from seedsweep.planning.plan import Plan, prepare_worlds
 from seedsweep.studies.classes import require_distinct_modules
 from seedsweep.studies.study import Study

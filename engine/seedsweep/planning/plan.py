@@ -16,7 +16,12 @@ from seedsweep.core.shards import Estimate
 from seedsweep.core.sources import Sources
 from seedsweep.core.streams import TUNING
 from seedsweep.core.workloads import Experiment, World
-from seedsweep.planning.facts import Provenance, files_provenance, fingerprint, settings_provenance
+from seedsweep.planning.fingerprints import (
+    Provenance,
+    files_provenance,
+    fingerprint,
+    settings_provenance,
+)
 from seedsweep.studies import registry
 from seedsweep.studies.classes import require_distinct_modules
 from seedsweep.studies.entries import Entry
@@ -53,7 +58,7 @@ class Plan:
     seeds: range
     # These three have every cell or slice, in the order of the study.
     estimates: Mapping[AnyCell, Estimate] = field(default_factory=dict)
-    facts: Mapping[AnyCell, Provenance] = field(default_factory=dict)
+    provenance: Mapping[AnyCell, Provenance] = field(default_factory=dict)
     inputs: Mapping[AnyCell, Mapping[str, str]] = field(default_factory=dict)  # files' SHA-256
     specs: Mapping[Cell, CellSpec] = field(default_factory=dict)  # a slice has none
     tuning: "Plan | None" = None  # a study of its own, in which each candidate is a policy
@@ -96,7 +101,7 @@ class Plan:
     def planned_cells(self) -> list[PlannedCell]:
         """Returns its cells, each with all that the plan knows of it."""
         return [
-            PlannedCell(cell, spec, self.estimates[cell], self.facts[cell], self.inputs[cell])
+            PlannedCell(cell, spec, self.estimates[cell], self.provenance[cell], self.inputs[cell])
             for cell, spec in self.specs.items()
         ]
 
@@ -105,7 +110,7 @@ class Plan:
         return replace(
             self,
             estimates={each.cell: each.estimate for each in cells},
-            facts={each.cell: each.provenance for each in cells},
+            provenance={each.cell: each.provenance for each in cells},
             inputs={each.cell: each.inputs for each in cells},
             specs={each.cell: each.spec for each in cells},
         )

@@ -34,7 +34,7 @@ class PolicyCharts:
     def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
         self._metric = analysis.metric().name
-        self._baseline = analysis.question().baseline
+        self._baseline = analysis.contrasts().baseline
         self._boards = _evenly_spaced(analysis.leaderboards, MAX_LEADERBOARDS)
 
     def differences(self) -> Iterator[Chart]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from seedsweep.analysis.comparisons import Axis, Question
+from seedsweep.analysis.comparisons import Axis, Contrasts
 from seedsweep.analysis.study import Analysis
 from seedsweep.core import units
 from seedsweep.core.metrics import Metric
@@ -21,7 +21,7 @@ from seedsweep.storage.parquet import LABELS
 
 def difference_tables(analysis: Analysis, metrics: Sequence[Metric], axis: Axis) -> Iterator[Block]:
     """Yields a table of differences and verdicts for each world and metric, then their notes."""
-    contrasts = analysis.question(axis)
+    contrasts = analysis.contrasts(axis)
     if not (contrasts.size and metrics):
         return
     by_metric = [_MetricTables(analysis, contrasts, metric) for metric in metrics]
@@ -82,7 +82,7 @@ def _largest_half_width(analysis: Analysis, metric: str | None) -> float:
 class _MetricTables:
     """One metric's tables of differences."""
 
-    def __init__(self, analysis: Analysis, contrasts: Question, metric: Metric) -> None:
+    def __init__(self, analysis: Analysis, contrasts: Contrasts, metric: Metric) -> None:
         self._analysis = analysis
         self._contrasts = contrasts
         self._metric = metric

@@ -8,7 +8,7 @@ from rich.text import Text
 from seedsweep.core import units
 from seedsweep.core.cells import CPU, AnyCell, Cell
 from seedsweep.core.errors import listing
-from seedsweep.planning.facts import changes
+from seedsweep.planning.fingerprints import changes
 from seedsweep.planning.plan import Plan
 from seedsweep.storage.manifest import Manifest
 from seedsweep.storage.resume import ResumePlan
@@ -70,7 +70,7 @@ def _cells_by_change(resume: ResumePlan, plan: Plan, earlier: Manifest) -> dict[
     """Returns each change in words, with the cells that it makes run again."""
     before = {record.key: record.facts for record in earlier.records}
     cells = defaultdict(list)
-    for cell, provenance in plan.facts.items():
+    for cell, provenance in plan.provenance.items():
         old = before.get(cell.key)
         if not (old and resume.missing[cell]):
             continue

@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 import polars as pl
 from rich.console import Console
 
-from seedsweep.analysis.comparisons import COLUMNS, Axis
+from seedsweep.analysis.comparisons import COMPARISON_COLUMNS, Axis
 from seedsweep.analysis.study import Analysis
 from seedsweep.core.errors import UserError, unknown
 from seedsweep.presentation.blocks import Block, Note
@@ -81,7 +81,7 @@ class View:
             case "latex":
                 return to_latex(self._blocks())
             case "csv" if self._asks_to_compare:
-                return to_csv(self.comparisons().select(COLUMNS))
+                return to_csv(self.comparisons().select(COMPARISON_COLUMNS))
             case "csv":
                 return to_csv(self._summary())
             case "json":

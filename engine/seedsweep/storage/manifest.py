@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from seedsweep.core.about import About
 from seedsweep.core.cells import AnyCell, CellLabels, Key, RowSlice, in_words
 from seedsweep.core.metrics import Curve, Metric
-from seedsweep.planning.facts import Provenance
+from seedsweep.planning.fingerprints import Provenance
 from seedsweep.planning.plan import Plan
 from seedsweep.planning.tuning import Choice
 from seedsweep.storage.shard_metadata import CellId, ShardMetadata, stored_id
@@ -164,7 +164,7 @@ def make_manifest(plan: Plan, command: Command = "run") -> Manifest:
     """Returns the manifest of a plan, before any of it has run."""
     cells = []
     slices = []
-    for cell, provenance in plan.facts.items():
+    for cell, provenance in plan.provenance.items():
         fields = dict(stored_id(cell), facts=provenance)
         if isinstance(cell, RowSlice):
             slices.append(SliceRecord.model_validate(fields))

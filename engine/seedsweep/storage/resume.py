@@ -64,7 +64,9 @@ class ResumePlan:
         self._kept: list[StoredShard] = []
         self._superseded: list[StoredShard] = []
         # Current shards get the first chance, so that as few files move as can be.
-        for shard in sorted(contents.parts, key=lambda each: each.tables[REPLICAS].area != CURRENT):
+        for shard in sorted(
+            contents.shards, key=lambda each: each.tables[REPLICAS].area != CURRENT
+        ):
             if self._take_whole(shard):
                 self._kept.append(shard)
             else:
@@ -113,10 +115,10 @@ class ResumePlan:
         """Counts the shard as done if the plan wants all of it as it is, and returns whether so."""
         if shard.tables.keys() != shard.needed_tables(self._logs_steps):
             return False
-        if any(stored not in self._by_id for stored in shard.receipt.cells):
+        if any(stored not in self._by_id for stored in shard.metadata.cells):
             return False
-        cells = [self._by_id[stored] for stored in shard.receipt.cells]
-        seeds = seed_set(shard.receipt.seeds)
+        cells = [self._by_id[stored] for stored in shard.metadata.cells]
+        seeds = seed_set(shard.metadata.seeds)
         if any(self.missing[cell] & seeds != seeds for cell in cells):
             return False
         for cell in cells:
@@ -128,9 +130,9 @@ class ResumePlan:
         if not shard.is_complete(self._logs_steps):
             return []
         by_span: dict[range, dict[AnyCell, StoredId]] = defaultdict(dict)
-        for stored in shard.receipt.cells:
+        for stored in shard.metadata.cells:
             for cell in self._by_fingerprint[stored.fingerprint]:
-                wanted = self.missing[cell] & seed_set(shard.receipt.seeds)
+                wanted = self.missing[cell] & seed_set(shard.metadata.seeds)
                 self.missing[cell] &= ~wanted
                 for span in spans(wanted):
                     by_span[span][cell] = stored

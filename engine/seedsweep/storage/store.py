@@ -67,7 +67,7 @@ class File(NamedTuple):
 class StoredShard:
     """A shard's metadata, and those of its files that are sound."""
 
-    receipt: ShardMetadata
+    metadata: ShardMetadata
     files: list[File]
 
     @property
@@ -77,7 +77,7 @@ class StoredShard:
 
     def needed_tables(self, logs_steps: bool) -> set[str]:
         """Returns the tables that it must have for a study that does, or doesn't, log its steps."""
-        tables = {REPLICAS, *self.receipt.sizes}
+        tables = {REPLICAS, *self.metadata.sizes}
         return tables | {STEPS} if logs_steps else tables - {STEPS}
 
     def is_complete(self, logs_steps: bool) -> bool:
@@ -85,10 +85,10 @@ class StoredShard:
         return self.needed_tables(logs_steps) <= self.tables.keys()
 
 
-class Contents(NamedTuple):
+class StoreListing(NamedTuple):
     """What a store holds."""
 
-    parts: list[StoredShard]
+    shards: list[StoredShard]
     damaged: list[File]
     unfinished: list[File]  # they have no sound `replicas` file
 
@@ -102,7 +102,7 @@ class Store:
 
     def contents(
         self, *areas: str, verify: Callable[[File, ShardMetadata], bool] = lambda *_: False
-    ) -> Contents:
+    ) -> StoreListing:
         """Returns the shards in the areas, and the files that are damaged or belong to none.
 
         It checks every byte of `replicas` files and of those to `verify`, and the others' sizes.
@@ -118,7 +118,7 @@ class Store:
                 damaged.append(file)
 
         def is_sound(file: File) -> bool:
-            metadata = shards[file.name].receipt
+            metadata = shards[file.name].metadata
             if metadata.sizes.get(file.table) != file.size:
                 return False
             return not verify(file, metadata) or self._matches_checksum(file, metadata)
@@ -130,7 +130,7 @@ class Store:
             else:
                 damaged.append(file)
         unfinished = [file for file in others if file.name not in shards and file.has_shard_name]
-        return Contents(list(shards.values()), damaged, unfinished)
+        return StoreListing(list(shards.values()), damaged, unfinished)
 
     def has_replicas(self) -> bool:
         """Returns whether there is any sound, current `replicas` file."""
@@ -182,7 +182,7 @@ class Store:
         """Returns every table that may have files, but for `replicas`."""
         markers = [name for name in self.root.entries() if name.startswith(_TABLE_MARKER)]
         announced = {name.removeprefix(_TABLE_MARKER) for name in markers}
-        listed = {table for shard in shards for table in shard.receipt.sizes}
+        listed = {table for shard in shards for table in shard.metadata.sizes}
         tables = {*_USUAL_TABLES, *announced, *listed} - {REPLICAS}
         return sorted(filter(is_table_name, tables))
 

@@ -5,7 +5,7 @@ from scipy import stats
 
 from harness import replicas_of
 from seedsweep.analysis.best import best_subset
-from seedsweep.analysis.comparisons import Question, compare, stein_seeds
+from seedsweep.analysis.comparisons import Contrasts, compare, stein_seeds
 from seedsweep.interface import Metric
 
 HIGHER, LOWER = Metric("score", "higher", ""), Metric("score", "lower", "")
@@ -13,7 +13,7 @@ HIGHER, LOWER = Metric("score", "higher", ""), Metric("score", "lower", "")
 
 def compared(studies, metric=HIGHER, **how):
     """Each study is a world of its own, with its first policy for the baseline."""
-    contrasts = Question("policy", "0", size=np.shape(studies)[1] - 1)
+    contrasts = Contrasts("policy", "0", size=np.shape(studies)[1] - 1)
     return compare(replicas_of(studies), contrasts, metric, **how)
 
 
@@ -117,7 +117,7 @@ def test_the_seeds_that_are_said_to_be_needed_give_a_verdict_four_times_in_five(
 @pytest.mark.parametrize(("policies", "cap"), [(2, 400), (2, 25), (4, 400)])
 def test_the_precision_rule_keeps_its_coverage_and_its_width(policies, cap):
     pilot, half_width = 4, 0.9
-    contrasts = Question("policy", "0", policies - 1)
+    contrasts = Contrasts("policy", "0", policies - 1)
     studies = equal_policies(np.random.default_rng(policies), 2_000, policies, cap)
     for study in studies:
         needed = stein_seeds(replicas_of([study[:, :pilot]]), contrasts, "score", half_width)

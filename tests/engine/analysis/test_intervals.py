@@ -5,12 +5,12 @@ from scipy import stats
 
 from harness import replicas_of
 from oracles import hall_interval
-from seedsweep.analysis.intervals import intervals, samples
+from seedsweep.analysis.intervals import intervals, values_by_seed
 
 
 def summary_of(values, *how):
     """One row for each row of values."""
-    return intervals(samples(replicas_of([values]), ["policy"], ["score"]), *how)
+    return intervals(values_by_seed(replicas_of([values]), ["policy"], ["score"]), *how)
 
 
 def coverage(summary, truth):
@@ -79,7 +79,7 @@ def test_the_bootstrap_of_two_seeds_bounds_nothing():
 
 def test_a_cells_summary_depends_on_neither_row_order_nor_other_cells():
     def summary(rows):
-        return intervals(samples(rows, ["policy"], ["score"])).filter(policy="3")
+        return intervals(values_by_seed(rows, ["policy"], ["score"])).filter(policy="3")
 
     everything = replicas_of(np.random.default_rng(0).lognormal(0, 5, (1, 7, 30_001)))
     for seed in range(3):

@@ -271,7 +271,7 @@ def arms_of(*policies):
 def test_subclasses_inherit_arguments_and_attributes(mine):
     assert arms_of(mine("FastStepping")) == [2, 2]
     assert arms_of(mine("Inheriting", epsilon=0)) == [0, 0]
-    (facts,) = plan_of(**STUDY, policies=[mine("Inheriting")]).facts.values()
+    (facts,) = plan_of(**STUDY, policies=[mine("Inheriting")]).provenance.values()
     assert {key for key in facts if key.startswith("policy.")} == {"policy.epsilon", "policy.start"}
 
 

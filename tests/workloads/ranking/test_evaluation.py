@@ -3,14 +3,14 @@ import pytest
 from scipy import stats
 from sklearn.metrics import ndcg_score
 
-from harness import feedback_of, ranking_of
+from harness import interactions_of, ranking_of
 from seedsweep_workloads.ranking.evaluation import Evaluation
 from seedsweep_workloads.ranking.top_k import ranker_from
 
 
 def evaluate(scores, seen, held_out, k=10, seed=0):
     """The lists and the metrics. The two matrices hold ratings, with 0 for none."""
-    evaluation = Evaluation(feedback_of(seen), feedback_of(held_out), k, seed)
+    evaluation = Evaluation(interactions_of(seen), interactions_of(held_out), k, seed)
     rank = ranker_from(lambda users: np.array(scores, np.float32)[users])
     batches = list(evaluation.batches(rank))
     items = np.concatenate([batch.top.items for batch in batches])

@@ -31,7 +31,7 @@ from seedsweep.studies.study import load_study
 from seedsweep_workloads.online.worlds.table import Table
 from seedsweep_workloads.readers import files, opening
 from seedsweep_workloads.readers.cells import as_text
-from seedsweep_workloads.readers.files import read_sheet
+from seedsweep_workloads.readers.files import read_raw_table
 from seedsweep_workloads.readers.labelled import read_labelled
 from seedsweep_workloads.readers.options import TableFile
 
@@ -163,7 +163,7 @@ def test_random_tables_with_awkward_text_read_back_equal(name, monkeypatch):
                 c + "." if unquotable and c.endswith('"') else c for c in cells
             ]
         WRITERS[name](name, frame)
-        table = read_sheet(TableFile(path=name), ["id"])
+        table = read_raw_table(TableFile(path=name), ["id"])
         found = [as_text(table.cells[column]).to_pylist() for column in range(len(table.names))]
         assert list(zip(*found, strict=True)) == list(frame.itertuples(False, None)), seed
 
@@ -174,14 +174,14 @@ def test_random_sparse_numbers_read_back_equal_from_libsvm():
         numbers = rng.normal(size=(30, 6)).round(5) * (rng.random((30, 6)) < 0.4)
         labels = rng.choice([-1, 1], 30)
         dump_svmlight_file(numbers, labels, "t", zero_based=False, comment="no suffix")
-        table = read_sheet(TableFile(path="t"), [])
+        table = read_raw_table(TableFile(path="t"), [])
         assert np.array_equal([*table.cells.values()], [labels, *numbers.T])
 
 
 @pytest.mark.parametrize("titles", [['"Night songs', "Third", 'Fourth 12"'], ['"Big Joe" Smith']])
 def test_a_quotation_mark_in_a_tsv_is_text(titles):
     joined("t.tsv", pd.DataFrame({"id": range(len(titles)), "title": titles}), "\t")
-    assert read_sheet(TableFile(path="t.tsv"), ["id"]).cells[1].to_pylist() == titles
+    assert read_raw_table(TableFile(path="t.tsv"), ["id"]).cells[1].to_pylist() == titles
 
 
 @pytest.mark.parametrize(
@@ -202,7 +202,7 @@ def test_a_json_key_may_come_late_and_change_its_type(monkeypatch):
     records = [{"id": 1}] * 400 + [{"id": 2**64 - 1, "day": "2024-01-02"}, {"id": "x", "day": 3.5}]
     Path("t.jsonl").write_text("\n".join(map(json.dumps, records)))
     for wanted in None, ["id", "Day"]:
-        table = read_sheet(TableFile(path="t.jsonl"), [], wanted)
+        table = read_raw_table(TableFile(path="t.jsonl"), [], wanted)
         assert table.cells[0].to_pylist()[-3:] == ["1", str(2**64 - 1), "x"]
         assert table.cells[1].to_pylist() == [""] * 400 + ["2024-01-02", "3.5"]
 
@@ -211,13 +211,13 @@ def test_arff_has_nominal_numbers_and_missing_values():
     Path("t.arff").write_text(
         "@relation t\n@attribute a {1,2}\n@attribute b real\n@data\n1,?\n2,3\n"
     )
-    table = read_sheet(TableFile(path="t.arff"), [])
+    table = read_raw_table(TableFile(path="t.arff"), [])
     assert (table.contents.categorical, table.is_missing(1).tolist()) == ({0}, [True, False])
 
 
 def test_missing_cells_are_the_same_before_and_after_a_column_is_encoded():
     Path("t.csv").write_text("id,note\n1,N/A\n2,nan bread\n3,\n4,None\n")
-    table = read_sheet(TableFile(path="t.csv"), [])
+    table = read_raw_table(TableFile(path="t.csv"), [])
     assert table.is_missing(1).tolist() == [True, False, True, False]
     table.text(1)
     assert table.is_missing(1).tolist() == [True, False, True, False]
@@ -230,7 +230,7 @@ def test_one_of_several_tables_must_be_named():
             archive.writestr(f"{name}.csv", trips().to_csv())
     with pytest.raises(UserError, match=r"has the sheets train, test\. .*'sheet:'"):
         replicas("t.xlsx")
-    assert read_sheet(TableFile(path="t.xlsx", sheet="test"), []).rows == 4
+    assert read_raw_table(TableFile(path="t.xlsx", sheet="test"), []).rows == 4
     with pytest.raises(UserError, match=r"train\.csv, test\.csv\. Unpack it"):
         replicas("t.zip")
 
@@ -283,7 +283,7 @@ def test_only_the_columns_in_use_count_towards_the_limit(monkeypatch):
     monkeypatch.setattr(files, "MAX_CELLS", 400)
     for name in "t.csv", "t.jsonl", "t.parquet":
         WRITERS[name](name, trips())
-        assert read_sheet(TableFile(path=name), ["km"], ["km", "sky", "absent"]).rows == 200
+        assert read_raw_table(TableFile(path=name), ["km"], ["km", "sky", "absent"]).rows == 200
 
 
 def test_a_frame_is_identified_by_its_contents():
@@ -366,9 +366,9 @@ def test_a_frames_unusual_columns_keep_their_meaning():
 @pytest.mark.parametrize("inside", ["|", "::"])
 def test_bars_within_cells_are_not_taken_for_the_separator(inside):
     Path("t.csv").write_text(f"A{inside}B,1,0\nC{inside}D,2,1\n")
-    assert len(read_sheet(TableFile(path="t.csv", header=False), []).names) == 3
+    assert len(read_raw_table(TableFile(path="t.csv", header=False), []).names) == 3
 
 
 def test_a_first_row_with_one_value_is_no_title():
     Path("t.csv").write_text(",1\n2,0\n")
-    assert read_sheet(TableFile(path="t.csv", header=False), []).rows == 2
+    assert read_raw_table(TableFile(path="t.csv", header=False), []).rows == 2

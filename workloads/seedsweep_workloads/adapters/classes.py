@@ -24,7 +24,7 @@ from seedsweep_workloads.adapters.code import PrivateImport, UsersCode
 from seedsweep_workloads.adapters.opened import OpenedFiles
 from seedsweep_workloads.readers.used_files import UsedFiles
 
-T = TypeVar("T", bound="UsersClass")
+T = TypeVar("T", bound="ClassSettings")
 
 MAX_FILE_BYTES = 100_000_000
 
@@ -33,7 +33,7 @@ _RESERVED = ("kind", "name", "grid", "tune")
 _FOR_OUTPUT = {"dest", "dump", "out", "output", "save", "write"}  # as in `save_to`
 
 
-class UsersClass(Settings):
+class ClassSettings(Settings):
     """The settings of a user's class, from which instances of it are made."""
 
     target: ClassVar[type]
@@ -161,16 +161,18 @@ def require_methods(target: type, *signatures: str) -> None:
 
 
 def _remade(
-    base: type[UsersClass], origin: tuple[str, str], code: UsersCode, state: Any
-) -> UsersClass:
+    base: type[ClassSettings], origin: tuple[str, str], code: UsersCode, state: Any
+) -> ClassSettings:
     model = _model(base, origin, code)
-    settings: UsersClass = object.__new__(model)
+    settings: ClassSettings = object.__new__(model)
     settings.__setstate__(state)
     return settings
 
 
 @cache
-def _model(base: type[UsersClass], origin: tuple[str, str], code: UsersCode) -> type[UsersClass]:
+def _model(
+    base: type[ClassSettings], origin: tuple[str, str], code: UsersCode
+) -> type[ClassSettings]:
     return adopted(base, getattr(code.latest().roots[0], origin[1]), origin)
 
 

@@ -11,7 +11,7 @@ from pydantic import PrivateAttr
 
 from seedsweep.interface import PREPARATION, Cell, UserError, note_progress, stream
 from seedsweep_workloads.adapters.arguments import SUPPLIED_UNLESS_SET
-from seedsweep_workloads.adapters.classes import UsersClass, adopted, require_methods
+from seedsweep_workloads.adapters.classes import ClassSettings, adopted, require_methods
 from seedsweep_workloads.adapters.compiled import compiled_agent, scalar_attributes
 from seedsweep_workloads.adapters.methods import extras
 from seedsweep_workloads.adapters.opened import watching
@@ -48,7 +48,7 @@ def _wants_rows(target: type) -> bool:
     return "row" in extras(target, "choose") + extras(target, "learn")
 
 
-class _UsersPolicy(UsersClass, OnlinePolicy):
+class _UsersPolicy(ClassSettings, OnlinePolicy):
     role, offered_unless_set = "policy", SUPPLIED_UNLESS_SET
     is_users_class = True
 

@@ -16,7 +16,7 @@ import numpy as np
 from seedsweep_workloads.numerics.seeding import AnyGenerator
 
 
-class State(NamedTuple):
+class Snapshot(NamedTuple):
     """A snapshot, to compare with a later one."""
 
     digest: bytes | None  # None if there is no telling whether it has changed
@@ -24,14 +24,14 @@ class State(NamedTuple):
     size: int  # in bytes, roughly
 
 
-def state_of(value: object, modules: Collection[str]) -> State:
+def state_of(value: object, modules: Collection[str]) -> Snapshot:
     """Returns the state of a value and all that it reaches. Other modules count by identity."""
     reader = _Reader(sink := _Sink(), modules)
     try:
         reader.dump(value)
     except Exception:  # any object can refuse to be pickled, in any way
-        return State(None, reader.generators, sink.size)
-    return State(sink.hash.digest(), reader.generators, sink.size)
+        return Snapshot(None, reader.generators, sink.size)
+    return Snapshot(sink.hash.digest(), reader.generators, sink.size)
 
 
 class _Sink:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from seedsweep.interface import PREPARATION, About, UserError, failure_of, stream
-from seedsweep_workloads.adapters.classes import UsersClass, adopted, require_methods
+from seedsweep_workloads.adapters.classes import ClassSettings, adopted, require_methods
 from seedsweep_workloads.adapters.code import PrivateImport
 from seedsweep_workloads.adapters.opened import watching
 from seedsweep_workloads.adapters.trial import unrepeatable
@@ -35,7 +35,7 @@ def adopt(target: type, module: str, name: str) -> type[OnlineWorld]:
     return adopted(UsersWorld, target, (module, name))
 
 
-class UsersWorld(UsersClass, OneStepWorld):
+class UsersWorld(ClassSettings, OneStepWorld):
     """A user's class with a `draw` method."""
 
     role, offered = "world", ("rng",)

@@ -4,12 +4,12 @@ import numpy as np
 
 from seedsweep_workloads.numerics.arrays import Integers
 from seedsweep_workloads.numerics.sparse import Sparse
-from seedsweep_workloads.ranking.feedback import Feedback
+from seedsweep_workloads.ranking.interactions import Interactions
 from seedsweep_workloads.ranking.model import Recommender
 from seedsweep_workloads.ranking.top_k import Ranker, TieSeeds, TopK, top_k
 
 
-def with_popular_fallback(rank: Ranker, recommender: Recommender, training: Feedback) -> Ranker:
+def with_popular_fallback(rank: Ranker, recommender: Recommender, training: Interactions) -> Ranker:
     """Returns a ranker like `rank`, but which gives cold users the most popular items."""
     is_cold = recommender.without_history(training)
     popularity = training.popularity

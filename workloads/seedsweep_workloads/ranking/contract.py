@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from seedsweep.interface import PREPARATION, stream
 from seedsweep_workloads.numerics.arrays import Singles
 from seedsweep_workloads.numerics.seeding import ADVICE, seeded_unless_built_in
-from seedsweep_workloads.ranking.feedback import Feedback
+from seedsweep_workloads.ranking.interactions import Interactions
 from seedsweep_workloads.ranking.model import Recommender, Task
 
 
@@ -42,6 +42,6 @@ def _made_up_task(seed: int, users: int = 60, items: int = 40, terms: int = 12) 
     rng = stream(PREPARATION, "contract", seed)
     user, item = (rng.random((users, items)) < 0.3).nonzero()
     is_relevant = rng.random(len(user)) < 0.6
-    training = Feedback((users, items), user, item, is_relevant, order=rng.random(len(user)))
+    training = Interactions((users, items), user, item, is_relevant, order=rng.random(len(user)))
     texts = csr_array(rng.random((items, terms), np.float32))
     return Task(training, texts, k=10, seed=seed)

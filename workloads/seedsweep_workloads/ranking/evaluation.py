@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from seedsweep.interface import PREPARATION, Metric, stream
 from seedsweep_workloads.numerics.arrays import Booleans, Floats, Integers
 from seedsweep_workloads.numerics.sparse import row_sizes
-from seedsweep_workloads.ranking.feedback import Feedback
+from seedsweep_workloads.ranking.interactions import Interactions
 from seedsweep_workloads.ranking.top_k import Ranker, TopK
 
 SCORES_AT_ONCE = 8_000_000
@@ -54,7 +54,12 @@ class Evaluation:
     """Scores each user with a relevant held-out item, or a sample of `max_users` of them."""
 
     def __init__(
-        self, seen: Feedback, held_out: Feedback, k: int, seed: int, max_users: int | None = None
+        self,
+        seen: Interactions,
+        held_out: Interactions,
+        k: int,
+        seed: int,
+        max_users: int | None = None,
     ) -> None:
         self._seen = seen
         self._relevant = held_out.relevant

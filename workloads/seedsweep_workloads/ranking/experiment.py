@@ -23,7 +23,7 @@ from seedsweep_workloads.numerics.seeding import seeded_unless_built_in
 from seedsweep_workloads.numerics.sparse import Sparse
 from seedsweep_workloads.ranking.cold_start import with_popular_fallback
 from seedsweep_workloads.ranking.evaluation import SCORES_AT_ONCE, Evaluation, RankedBatch
-from seedsweep_workloads.ranking.feedback import Feedback
+from seedsweep_workloads.ranking.interactions import Interactions
 from seedsweep_workloads.ranking.model import (
     CurvePoint,
     DataSize,
@@ -53,7 +53,7 @@ class RankingExperiment(Experiment):
     """A prepared data set of ratings, on which recommenders are trained and scored."""
 
     source: str  # what messages call the data
-    interactions: Feedback
+    interactions: Interactions
     texts: Sparse | None
     user_ids: pa.Array
     item_ids: pa.Array
@@ -71,7 +71,7 @@ class RankingExperiment(Experiment):
         # The limit is there to stop a model whose needs outgrow its data.
         self.memory_limit = max(self.memory_limit, 500 * self.size.ratings)
 
-    def split(self, seed: int) -> tuple[Feedback, Feedback]:
+    def split(self, seed: int) -> tuple[Interactions, Interactions]:
         """Returns the training and test ratings. No rating's value decides which it is."""
         interactions = self.interactions
         if self.is_split_at_random:
@@ -128,7 +128,7 @@ class RankingExperiment(Experiment):
                             event = Progress(event.share / len(cells) / len(seeds))
                         yield event
 
-    def _require_relevant(self, part: Feedback, name: str, seed: int, outcome: str) -> None:
+    def _require_relevant(self, part: Interactions, name: str, seed: int, outcome: str) -> None:
         if not part.is_relevant.any():
             raise UserError(
                 f"under seed {seed}, the split of {self.source} has "

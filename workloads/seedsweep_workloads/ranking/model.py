@@ -9,7 +9,7 @@ import numpy as np
 from seedsweep.interface import Policy
 from seedsweep_workloads.numerics.arrays import Booleans, Integers, Singles
 from seedsweep_workloads.numerics.sparse import Sparse, row_sizes
-from seedsweep_workloads.ranking.feedback import Feedback
+from seedsweep_workloads.ranking.interactions import Interactions
 from seedsweep_workloads.ranking.top_k import Ranker, ranker_from
 
 
@@ -34,7 +34,7 @@ class Cost(NamedTuple):
 class Task(NamedTuple):
     """All that one replica's model is given."""
 
-    training: Feedback
+    training: Interactions
     texts: Sparse | None  # [items, terms]: TF-IDF
     k: int
     seed: int
@@ -103,7 +103,7 @@ class Recommender(Policy):
     def model_post_init(self, _: Any) -> None:
         self.refuse_uncalled("start", "fit", "scores")
 
-    def without_history(self, training: Feedback) -> Booleans:
+    def without_history(self, training: Interactions) -> Booleans:
         """Returns which users the model can learn nothing about. They get the popular list."""
         return np.logical_not(row_sizes(training.relevant))
 

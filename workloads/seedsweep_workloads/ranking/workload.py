@@ -24,7 +24,7 @@ from seedsweep_workloads.numerics.arrays import Booleans, Integers
 from seedsweep_workloads.numerics.sparse import Sparse, row_sizes
 from seedsweep_workloads.ranking.evaluation import metrics, perfect_scores
 from seedsweep_workloads.ranking.experiment import RankingExperiment
-from seedsweep_workloads.ranking.feedback import Feedback
+from seedsweep_workloads.ranking.interactions import Interactions
 from seedsweep_workloads.ranking.model import DataSize, Recommender
 from seedsweep_workloads.ranking.texts import tf_idf
 from seedsweep_workloads.readers.rating_data import Ratings
@@ -56,7 +56,7 @@ class Ranking(Workload):
         texts = _text_vectors(ratings, world.terms, about)
         relevant_counts = np.bincount(ratings.user[is_relevant])
         size = _data_size(ratings, texts, relevant_counts, world.test)
-        interactions = Feedback(
+        interactions = Interactions(
             shape=(size.users, size.items),
             user=ratings.user,
             item=ratings.item,

@@ -34,7 +34,7 @@ _LIBSVM = re.compile(rf"{_COMMENTS}(?:{_LABEL}\s*\n)*+{_LABEL}{_PAIRS}\s*[#\n]")
 _JSON = re.compile(r'\s*{\s*"')
 
 
-def read_sheet(
+def read_raw_table(
     options: TableFile, known_names: Collection[str], wanted: Wanted | None = None
 ) -> RawTable:
     """Reads the `wanted` columns of a table, or else all of them.

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from seedsweep.interface import UserError
 from seedsweep_workloads.readers.cells import as_text
-from seedsweep_workloads.readers.files import read_sheet
+from seedsweep_workloads.readers.files import read_raw_table
 from seedsweep_workloads.readers.ids import Ids, read_ids
 from seedsweep_workloads.readers.options import RatingsFile, TableFile
 from seedsweep_workloads.readers.raw_table import RawTable
@@ -79,7 +79,7 @@ def _read_item_file(options: RatingsFile, usual_keys: list[str]) -> RawTable:
     item_file = _ItemFile(
         path=options.items, header=bool(names), encoding=options.encoding, sheet=options.item_sheet
     )
-    return read_sheet(item_file, names or usual_keys, wanted)
+    return read_raw_table(item_file, names or usual_keys, wanted)
 
 
 def _text_columns(table: RawTable, stated: list[str | int]) -> list[int]:

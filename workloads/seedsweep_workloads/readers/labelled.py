@@ -12,7 +12,7 @@ from seedsweep_workloads.numerics.arrays import Booleans, Floats
 from seedsweep_workloads.numerics.variables import MAX_ARMS, Values, Variable
 from seedsweep_workloads.readers.categories import Levels, level_key, read_levels
 from seedsweep_workloads.readers.context import ContextColumn, category_column, number_column
-from seedsweep_workloads.readers.files import read_sheet
+from seedsweep_workloads.readers.files import read_raw_table
 from seedsweep_workloads.readers.numbers import Numbers, read_numbers
 from seedsweep_workloads.readers.options import DataFile
 from seedsweep_workloads.readers.outcomes import read_outcome
@@ -23,13 +23,13 @@ _STRAY_TEXT = "Correct it, or add the column to 'categorical' or 'drop'."
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledTable:
     """A table as a context and a label for each row. In a log, the label is the action."""
 
     variables: list[Variable]
     values: dict[str, NDArray[Any]]  # by variable: numbers, or level indices
     label: Levels
-    apart: dict[str, Floats]  # by role: outcomes such as the reward, which aren't in the context
+    outcomes: dict[str, Floats]  # by role: outcomes such as the reward, which aren't in the context
     notes: list[str]  # on how it was read, for the user
     columns: dict[str, Values]  # those of the context, as the file has them
     table: RawTable  # with the rows that were kept
@@ -42,14 +42,14 @@ def read_labelled(
     outcome_columns: Mapping[str, str | int] | None = None,
     excluded: Sequence[str] = (),
     reserve: Callable[[RawTable], Mapping[int, str]] = lambda table: {},
-) -> Labelled:
+) -> LabelledTable:
     """Reads a table in which one column holds the arms, and the others a context.
 
     A role is the study's key for a column: `role` is the label's, and `outcome_columns` are by
     theirs. Rows with an `excluded` label are left out. `reserve` picks columns to keep out of the
     context, for the caller to read, and gives a note on each.
     """
-    table = read_sheet(options, [label_column] if isinstance(label_column, str) else [])
+    table = read_raw_table(options, [label_column] if isinstance(label_column, str) else [])
     if table.contents.may_lack_header and isinstance(label_column, int):
         advice = "add 'header: true' or 'header: false' for this file."
         raise UserError(f"the {role} is a position, so {advice}", role)
@@ -88,11 +88,11 @@ def read_labelled(
         column_notes[column] = f"{roles[column]}, {summary}"
     column_notes |= {column: each.note for column, each in context.items()}
     variables = [pair for each in context.values() for pair in each.variables]
-    return Labelled(
+    return LabelledTable(
         variables=[variable for variable, _ in variables],
         values={variable.name: values for variable, values in variables},
         label=arms,
-        apart={roles[column]: outcome for column, outcome in outcomes.items()},
+        outcomes={roles[column]: outcome for column, outcome in outcomes.items()},
         notes=notes + _aligned(table, column_notes),
         columns={_unique_name(table, column): each.original for column, each in context.items()},
         table=table,

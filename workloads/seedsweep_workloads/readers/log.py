@@ -16,7 +16,7 @@ from seedsweep_workloads.readers.cells import PLACEHOLDERS
 from seedsweep_workloads.readers.column_names import name_key
 from seedsweep_workloads.readers.event_times import TIME_NAMES, read_event_times
 from seedsweep_workloads.readers.ids import refuse_rounded
-from seedsweep_workloads.readers.labelled import Labelled, read_labelled
+from seedsweep_workloads.readers.labelled import LabelledTable, read_labelled
 from seedsweep_workloads.readers.numbers import read_numbers
 from seedsweep_workloads.readers.options import LogFile
 from seedsweep_workloads.readers.raw_table import RawTable
@@ -34,7 +34,7 @@ _FEW_VALUES = 20
 class Log(NamedTuple):
     """A log's events, with all that is needed to check that they can be replayed fairly."""
 
-    data: Labelled
+    data: LabelledTable
     users: Integers | None  # each event's; an event with no id has one of its own
     is_anonymous: Booleans
     times: dict[str, Floats]  # by the names of the dropped columns that hold them
@@ -60,7 +60,7 @@ def read_log(options: LogFile, has_reward_range: bool) -> Log:
     data = read_labelled(options, "action", options.action, outcomes, reserve=reserve_user)
     table = data.table
     if not has_reward_range:
-        _refuse_a_code_for_missing(table, table.find(options.reward), data.apart["reward"])
+        _refuse_a_code_for_missing(table, table.find(options.reward), data.outcomes["reward"])
 
     dropped = sorted(table.find_all(options.drop, "drop") - {user})
     groupable = {table.name(c): _groupable(table, c, options.decimal) for c in dropped}

@@ -6,7 +6,7 @@ import pyarrow as pa
 from seedsweep.interface import count
 from seedsweep_workloads.numerics.arrays import Booleans, Floats, Integers
 from seedsweep_workloads.readers.cells import PLACEHOLDERS
-from seedsweep_workloads.readers.files import read_sheet
+from seedsweep_workloads.readers.files import read_raw_table
 from seedsweep_workloads.readers.ids import Ids, read_ids
 from seedsweep_workloads.readers.items import read_texts
 from seedsweep_workloads.readers.numbers import read_numbers
@@ -75,7 +75,7 @@ def _read_candidate_columns(options: RatingsFile, stated: Stated) -> RawTable:
     if options.header is False:
         wanted += range(1, LAST_TIME_POSITION + 1)
     user_names = [name for name in choices["user"] if isinstance(name, str)]
-    return read_sheet(options, user_names, wanted)
+    return read_raw_table(options, user_names, wanted)
 
 
 def _without_gaps(table: RawTable, columns: dict[str, int], options: RatingsFile) -> RawTable:

@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 import seedsweep
 from harness import plan_of, run_here, simulate
 from playing import play
-from seedsweep.analysis.intervals import intervals, samples
+from seedsweep.analysis.intervals import intervals, values_by_seed
 from seedsweep.core.errors import UserError
 from seedsweep_workloads.online.policies.linucb import LinUCB
 from seedsweep_workloads.online.policies.thompson import Thompson
@@ -90,7 +90,9 @@ def test_intervals_hold_over_logs_where_the_seeds_spread_alone_would_not():
             "replicas"
         ]
         for name, rows in ("with", replicas), ("without", replicas.drop("reward_resampled")):
-            found = intervals(samples(rows, ["policy"], ["reward"]), 0.95, "student").sort("policy")
+            found = intervals(values_by_seed(rows, ["policy"], ["reward"]), 0.95, "student").sort(
+                "policy"
+            )
             held[name] += list(
                 (found["low"] < pl.Series(truth)) & (found["high"] > pl.Series(truth))
             )

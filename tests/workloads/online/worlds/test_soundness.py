@@ -8,7 +8,7 @@ import pytest
 
 import seedsweep
 from harness import experiment_of, run_here, simulate
-from seedsweep.analysis.intervals import intervals, samples
+from seedsweep.analysis.intervals import intervals, values_by_seed
 from seedsweep.core.errors import UserError
 from seedsweep.interface import stream
 from seedsweep_workloads.numerics import counters, network
@@ -186,7 +186,7 @@ def test_intervals_hold_over_logs_with_repeat_users():
         for key in held:
             world = world_of(log, drop="user_id", user=key)
             rows = simulate(world=world, seeds=15, policies="random")["replicas"]
-            found = intervals(samples(rows, ["policy"], ["reward"])).row(0, named=True)
+            found = intervals(values_by_seed(rows, ["policy"], ["reward"])).row(0, named=True)
             held[key].append(found["low"] < 0.2 < found["high"])
     assert np.mean(held[None]) >= 0.9
     assert np.mean(held[False]) < 0.8

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from harness import feedback_of, simulate
+from harness import interactions_of, simulate
 from seedsweep_workloads.ranking.model import Task
 from seedsweep_workloads.ranking.models import ease, neighbours
 from seedsweep_workloads.ranking.models.popular import Popular
@@ -19,7 +19,7 @@ def ratings_of(users, items, seed=0):
 
 
 def scores_of(settings, ratings, seed=0):
-    return settings.start(Task(feedback_of(ratings), None, 10, seed)).scores(
+    return settings.start(Task(interactions_of(ratings), None, 10, seed)).scores(
         np.arange(len(ratings))
     )
 

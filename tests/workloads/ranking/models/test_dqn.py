@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from harness import feedback_of, small_task
+from harness import interactions_of, small_task
 from seedsweep_workloads.ranking.model import Task
 from seedsweep_workloads.ranking.models.dqn.episodes import SelectAction, play
 from seedsweep_workloads.ranking.models.dqn.kind import DQN
@@ -55,7 +55,7 @@ def q_of(network, state):
     ratings = task.training.rated.toarray()
     ratings[state.user, state.candidates[state.is_hidden]] = 0
     settings = DQN(width=8, epochs=1, validation=0, episodes=0)
-    model = settings.start(task._replace(training=feedback_of(5 * ratings)))
+    model = settings.start(task._replace(training=interactions_of(5 * ratings)))
     model.network = network
     scores = model._scorer()(np.array([state.user]))[0]
     return {item: scores[item] for item in state.candidates[state.is_available]}
@@ -83,7 +83,7 @@ def test_targets_use_the_available_candidates_real_features_and_stop_only_at_the
 
 def test_q_values_reach_the_discounted_return():
     """Two hidden items of four candidates: at best 1 now and 1 next, or else both a step later."""
-    task = Task(feedback_of([[5, 5, 0, 0]]), csr_array(np.eye(4, dtype=np.float32)), 2, 0)
+    task = Task(interactions_of([[5, 5, 0, 0]]), csr_array(np.eye(4, dtype=np.float32)), 2, 0)
     parameters = {"hide": 1, "epsilon": 0.5, "gamma": 0.5, "train_every": 1, "target_every": 50}
     rates = {"episode_learning_rate": 0.003, "episode_batch_size": 16, "width": 32}
     settings, model, _ = trained(task, episodes=200, **parameters, **rates)

@@ -9,8 +9,8 @@ import torch
 from scipy.sparse import csr_array, random_array
 from scipy.special import expit, logsumexp
 
-from harness import feedback_of, simulate, small_task
-from seedsweep_workloads.ranking.feedback import Feedback
+from harness import interactions_of, simulate, small_task
+from seedsweep_workloads.ranking.interactions import Interactions
 from seedsweep_workloads.ranking.model import Task
 from seedsweep_workloads.ranking.models.dqn.kind import DQN
 from seedsweep_workloads.ranking.models.towers.kinds import Collaborative, Content, Hybrid
@@ -113,13 +113,13 @@ def test_validation_ratings_are_not_trained_on():
     task = small_task()
     old = task.training
     held_out = old.order > old.split(0.1)[0].order.max()
-    changed = Feedback(old.shape, old.user, old.item, old.is_relevant ^ held_out, old.order)
+    changed = Interactions(old.shape, old.user, old.item, old.is_relevant ^ held_out, old.order)
     assert losses(task._replace(training=changed)) == losses(task)
 
 
 def test_users_whom_training_never_met_get_one_list():
     model = Collaborative(validation=0).start(
-        Task(feedback_of([[5, 0, 4], [0] * 3, [0, 1, 0]]), None, 2, 0)
+        Task(interactions_of([[5, 0, 4], [0] * 3, [0, 1, 0]]), None, 2, 0)
     )
     list(model.train())
     first, second, third = model.scores(np.arange(3))
@@ -129,7 +129,7 @@ def test_users_whom_training_never_met_get_one_list():
 
 def test_no_dense_matrix_of_users_by_terms_is_made():
     users, rng = np.arange(50_000), np.random.default_rng(0)
-    feedback = Feedback((50_000, 100), users, users % 100, users % 50 == 0, rng.random(50_000))
+    feedback = Interactions((50_000, 100), users, users % 100, users % 50 == 0, rng.random(50_000))
     texts = csr_array(random_array((100, 5000), density=0.002, dtype=np.float32, rng=rng))
     list(Content(epochs=1).start(small_task()).train())  # so that imports don't count
     tracemalloc.start()

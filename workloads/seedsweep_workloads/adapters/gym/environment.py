@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 from seedsweep.interface import PREPARATION, UserError
 from seedsweep_workloads.adapters.code import PrivateImport, UsersCode
-from seedsweep_workloads.adapters.gym.episodes import Episodes, GymBlock, SeededEnv
+from seedsweep_workloads.adapters.gym.episodes import GymBlock, GymEpisodes, SeededEnv
 from seedsweep_workloads.adapters.gym.observations import levels_of
 from seedsweep_workloads.adapters.opened import OpenedFiles, watching
 from seedsweep_workloads.adapters.trial import ROUNDS, unrepeatable
@@ -73,7 +73,7 @@ class GymEnvironment(Environment):
             with code.running(seed, -1):
                 env = SeededEnv(self._source.make(code), code, seed)
                 closing_env.callback(env.close)
-                episodes = Episodes(env, self.variables)
+                episodes = GymEpisodes(env, self.variables)
             for index, size in enumerate(block_sizes(rounds)):
                 yield GymBlock(episodes, code, seed, index, size)
 

@@ -68,7 +68,7 @@ class SeededEnv:
             self._code.seed(int(self._rng.integers(1 << 32)))
 
 
-class Episodes:
+class GymEpisodes:
     """Shows an environment's steps to one policy, and starts a new episode when one has ended."""
 
     def __init__(self, env: SeededEnv, variables: Sequence[Variable]) -> None:
@@ -79,7 +79,7 @@ class Episodes:
     def dynamics(self, expansion: Expansion, with_rows: bool) -> Dynamics:
         """Returns its rounds, which only Python can step."""
         self._expansion, self._with_rows = expansion, with_rows
-        return Dynamics(self, Episodes._observe, Episodes._step, is_compilable=False)
+        return Dynamics(self, GymEpisodes._observe, GymEpisodes._step, is_compilable=False)
 
     def _observe(self, t: int) -> Observation:
         if self._current is None:
@@ -106,7 +106,7 @@ class Episodes:
 class GymBlock(Block):
     """Some rounds of a replica's episodes, which are played with the user's code in place."""
 
-    episodes: Episodes
+    episodes: GymEpisodes
     code: PrivateImport
     seed: int
     index: int

@@ -19,7 +19,7 @@ from seedsweep.interface import (
     failure_of,
     named_files,
 )
-from seedsweep_workloads.adapters.classes import UsersClass
+from seedsweep_workloads.adapters.classes import ClassSettings
 from seedsweep_workloads.adapters.code import PrivateImport, UsersCode
 from seedsweep_workloads.adapters.opened import OpenedFiles
 from seedsweep_workloads.online.features import FeatureSet
@@ -102,7 +102,7 @@ class Gym(GymWorld):
         return [name for name in found if name and not name.startswith("gymnasium.")]
 
 
-class UsersGym(UsersClass, GymWorld):
+class UsersGym(ClassSettings, GymWorld):
     """A user's own subclass of `gymnasium.Env`."""
 
     role, offered = "world", ()

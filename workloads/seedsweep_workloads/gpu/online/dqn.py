@@ -10,7 +10,7 @@ from torch import Tensor
 from seedsweep_workloads.gpu.adam import Adam
 from seedsweep_workloads.gpu.counters import keys, table, uniforms
 from seedsweep_workloads.gpu.device import Graph, device, places, to_device
-from seedsweep_workloads.gpu.online.network import StackedNetwork
+from seedsweep_workloads.gpu.online.network import StackedMLP
 from seedsweep_workloads.numerics.q_targets import q_targets
 from seedsweep_workloads.numerics.simd import LINE, padded
 from seedsweep_workloads.online.environment import BLOCK
@@ -28,10 +28,10 @@ class Learner:
         self._policy, self._problem, self._stack, self._played = policy, problem, stack, 0
         self.places, self.width = to_device(places(seeds, stack)), padded(problem.dim, LINE)
         widths = policy.widths(problem)
-        first = StackedNetwork(widths, len(seeds))
+        first = StackedMLP(widths, len(seeds))
         first.initialise(seeds)
         self.network, self._target, self._gradient = (
-            StackedNetwork(widths, stack, device()) for _ in range(3)
+            StackedMLP(widths, stack, device()) for _ in range(3)
         )
         for layer, drawn in zip(self.network.layers, first.layers, strict=True):
             for part, values in zip(layer, drawn, strict=True):

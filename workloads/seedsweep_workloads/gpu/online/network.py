@@ -18,7 +18,7 @@ from seedsweep_workloads.numerics.simd import LINE, padded
 _through_relu = torch.ops.aten.threshold_backward.grad_input
 
 
-class StackedNetwork:
+class StackedMLP:
     """The networks of a stack. `values` holds every weight and bias, and `layers` are its views."""
 
     def __init__(
@@ -57,9 +57,7 @@ class StackedNetwork:
         """Returns the outputs without their padding."""
         return self.forward(inputs)[-1][..., : self.widths[-1]]
 
-    def backward(
-        self, activations: list[Tensor], error: Tensor, gradient: "StackedNetwork"
-    ) -> None:
+    def backward(self, activations: list[Tensor], error: Tensor, gradient: "StackedMLP") -> None:
         """Fills `gradient`, given the loss's gradient at the outputs.
 
         Written out, because on networks this small autograd's bookkeeping costs as much as the

@@ -19,7 +19,7 @@ from seedsweep_workloads.online.worlds.one_step import Draws, OneStepEnvironment
 from seedsweep_workloads.readers.options import Column, DataFile
 
 if TYPE_CHECKING:
-    from seedsweep_workloads.readers.labelled import Labelled
+    from seedsweep_workloads.readers.labelled import LabelledTable
 
 
 class Table(DataFile, OneStepWorld):
@@ -50,7 +50,7 @@ class TableEnvironment(OneStepEnvironment):
 
     step_bytes = 1
 
-    def __init__(self, data: "Labelled") -> None:
+    def __init__(self, data: "LabelledTable") -> None:
         self.variables, self.values, self._columns = data.variables, data.values, data.columns
         self.arms, self.labels = data.label.names, data.label.codes
         self.seconds = 1.5e-8 * (len(self.variables) + 2)

@@ -4,7 +4,7 @@ import numpy as np
 
 from seedsweep.interface import stream
 from seedsweep_workloads.numerics.arrays import Booleans, Integers, Singles
-from seedsweep_workloads.ranking.feedback import Feedback
+from seedsweep_workloads.ranking.interactions import Interactions
 from seedsweep_workloads.ranking.model import Cost, DataSize, Model, Recommender, Task
 
 
@@ -14,7 +14,7 @@ class Random(Recommender):
     def cost(self, size: DataSize) -> Cost:
         return Cost(seconds=3e-9 * size.scored_users * size.items, memory=0)
 
-    def without_history(self, training: Feedback) -> Booleans:
+    def without_history(self, training: Interactions) -> Booleans:
         return np.zeros(training.shape[0], bool)  # its lists are random for every user
 
     def start(self, task: Task) -> Model:

@@ -58,7 +58,7 @@ class Soundness:
         counts = np.bincount(self._actions[self._draws], minlength=len(self._arms))
         statistic = ((counts - counts.mean()) ** 2).sum() / counts.mean()
         if (
-            "propensity" not in self._log.data.apart
+            "propensity" not in self._log.data.outcomes
             and chdtrc(len(counts) - 1, statistic) < _IMPLAUSIBLE
         ):
             counts = np.bincount(self._actions)
@@ -152,7 +152,7 @@ class Soundness:
             yield f"the actions of {name} depend on {both} together, {self._unaccounted()}"
         if self._pairs.size and (users := self._log.users) is not None:
             columns.append(Groups("user", users, [""] * (users.max() + 1)))
-        rewards = self._log.data.apart["reward"][self._draws]
+        rewards = self._log.data.outcomes["reward"][self._draws]
         if (found := balance.by_predicted_reward(columns, rewards)).is_real:
             yield (
                 f"{name} gave {self._arms[found.arm]!r} to the events whose context promises a "
@@ -160,7 +160,7 @@ class Soundness:
             )
 
     def _hint_of_users(self) -> str:
-        if self._log.users is not None or "propensity" in self._log.data.apart:
+        if self._log.users is not None or "propensity" in self._log.data.outcomes:
             return ""
         return " If it drew once for each person, name their column with 'user:'."
 
@@ -212,7 +212,7 @@ class Soundness:
         return f"{arm} was chosen {found.ratio:.2g} times as often as elsewhere"
 
     def _unaccounted(self) -> str:
-        if "propensity" in self._log.data.apart:
+        if "propensity" in self._log.data.outcomes:
             return f"which its propensities don't account for. {_NEEDS}"
         return f"so they weren't chosen uniformly. {_NAME_THEM}"
 
@@ -228,7 +228,7 @@ class Soundness:
 
     def _is_sorted(self) -> bool:
         """Whether the rows are sorted by reward, by action, or by action within some column."""
-        steps = np.diff(self._log.data.apart["reward"])
+        steps = np.diff(self._log.data.outcomes["reward"])
         if steps.any() and ((steps >= 0).all() or (steps <= 0).all()):
             return True
         is_new_action = np.diff(self._actions, prepend=-1) != 0

@@ -55,7 +55,7 @@ class Logged(LogFile, DelayedWorld):
                 f"rounds is {rounds:,}, but {name} has {events:,} events. Leave it out."
             )
         uniform = np.full(events, 1 / len(log.data.label.names))
-        propensities = log.data.apart.get("propensity", uniform)
+        propensities = log.data.outcomes.get("propensity", uniform)
         soundness = Soundness(log, propensities, name)
         soundness.require_uniform_or_stated()
         rounds = rounds or events
@@ -75,7 +75,7 @@ class Logged(LogFile, DelayedWorld):
         if log.times:
             notes.append(f"Its actions were checked over time by {listing(list(log.times))}")
         notes.append(f"A policy matches about {matches:,.0f} of {count(rounds, 'event')}")
-        earned = float(log.data.apart["reward"].mean())
+        earned = float(log.data.outcomes["reward"].mean())
         unit = "its events taken as independent"
         if log.users is not None:
             unit = f"the events of each of its {count(log.users.max() + 1, 'user')} taken together"
@@ -96,7 +96,7 @@ class LogEnvironment(OneStepEnvironment):
     def __init__(self, log: "Log", propensities: Floats) -> None:
         data, self._columns = log.data, log.data.columns
         self.variables, self.arms, self._values = data.variables, data.label.names, data.values
-        self._actions, self._rewards = data.label.codes, data.apart["reward"]
+        self._actions, self._rewards = data.label.codes, data.outcomes["reward"]
         self.users = np.arange(len(propensities)) if log.users is None else log.users
         self._inflation = _inflation(np.bincount(self.users))
         self.reward_range = RewardRange.usual(self._rewards, "from the log")

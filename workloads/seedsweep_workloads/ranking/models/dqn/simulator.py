@@ -7,7 +7,7 @@ import numpy as np
 
 from seedsweep_workloads.numerics.arrays import Booleans, Integers
 from seedsweep_workloads.numerics.sparse import Sparse, row_sizes
-from seedsweep_workloads.ranking.feedback import Feedback
+from seedsweep_workloads.ranking.interactions import Interactions
 from seedsweep_workloads.ranking.models.dqn.settings import DQNSettings
 
 
@@ -39,7 +39,7 @@ class State(NamedTuple):
 class Simulator:
     """Starts episodes, each for a random user who has a relevant rating."""
 
-    def __init__(self, settings: DQNSettings, interactions: Feedback) -> None:
+    def __init__(self, settings: DQNSettings, interactions: Interactions) -> None:
         self._settings = settings
         self._rated = interactions.rated
         self._relevant = interactions.relevant

@@ -5,7 +5,7 @@ import numpy as np
 from seedsweep.interface import UserError
 from seedsweep_workloads.numerics.arrays import Booleans
 from seedsweep_workloads.numerics.sparse import row_sizes
-from seedsweep_workloads.ranking.feedback import Feedback
+from seedsweep_workloads.ranking.interactions import Interactions
 from seedsweep_workloads.ranking.model import Cost, DataSize, Model, Recommender, Task
 from seedsweep_workloads.ranking.models.towers.settings import (
     MAX_VALIDATION_USERS,
@@ -29,7 +29,7 @@ class Towers(TowerSettings, Recommender):
         negatives = min(self.negatives, size.items) if self.objective == "softmax" else 0
         return Cost(self._seconds(size, negatives), self._bytes(size, negatives))
 
-    def without_history(self, training: Feedback) -> Booleans:
+    def without_history(self, training: Interactions) -> Booleans:
         if self.uses_texts or self.objective == "observed":  # then low ratings count too
             return np.logical_not(row_sizes(training.rated))
         return super().without_history(training)

@@ -10,7 +10,7 @@ from torch.nn import functional
 from seedsweep.interface import stream
 from seedsweep_workloads.numerics.arrays import Integers
 from seedsweep_workloads.numerics.sparse import Sparse, row_sizes
-from seedsweep_workloads.ranking.feedback import Feedback
+from seedsweep_workloads.ranking.interactions import Interactions
 from seedsweep_workloads.ranking.models.towers.pairs import all_pairs
 from seedsweep_workloads.ranking.models.towers.settings import TowerSettings
 
@@ -23,7 +23,7 @@ class Profiles:
     That mean is kept as a sum and a count, so that an item can be taken out of it.
     """
 
-    def __init__(self, interactions: Feedback, texts: Sparse) -> None:
+    def __init__(self, interactions: Interactions, texts: Sparse) -> None:
         self.texts = texts  # [items, terms]
         self.totals = interactions.rated @ texts  # [users, terms]
         self.counts = row_sizes(interactions.rated)

@@ -13,7 +13,7 @@ from torch.nn import functional
 from seedsweep.interface import stream
 from seedsweep_workloads.numerics.arrays import Integers, Singles
 from seedsweep_workloads.numerics.denormals import without_denormals
-from seedsweep_workloads.ranking.feedback import Feedback
+from seedsweep_workloads.ranking.interactions import Interactions
 from seedsweep_workloads.ranking.model import CurvePoint, Model, Task
 from seedsweep_workloads.ranking.models.towers.network import Profiles, TwoTowers
 from seedsweep_workloads.ranking.models.towers.settings import TowerSettings
@@ -77,7 +77,7 @@ class TowerModel(Model):
     def _fit(self) -> Iterator[CurvePoint]:
         return self._with_early_stopping(self._epochs(), "epoch", self._settings.epochs)
 
-    def _profiles_of(self, interactions: Feedback) -> Profiles | None:
+    def _profiles_of(self, interactions: Interactions) -> Profiles | None:
         if self._settings.uses_texts and self._task.texts is not None:
             return Profiles(interactions, self._task.texts)
         return None

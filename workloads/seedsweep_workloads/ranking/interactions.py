@@ -12,7 +12,7 @@ from seedsweep_workloads.numerics.sparse import Sparse
 
 
 @dataclass(frozen=True)
-class Feedback:
+class Interactions:
     """Ratings as parallel arrays, sorted by user and then by item.
 
     No pair is there twice, so none can be on both sides of a split.

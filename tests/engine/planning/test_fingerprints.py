@@ -203,13 +203,13 @@ def test_two_builds_of_one_release_are_told_apart(monkeypatch, builds):
 @pytest.mark.parametrize(
     ("world", "reader", "policy"),
     [
-        ({"kind": "table", "label": "item"}, (labelled, "read_sheet"), "ucb"),
+        ({"kind": "table", "label": "item"}, (labelled, "read_raw_table"), "ucb"),
         (
             {"kind": "logged", "action": "item", "reward": "rating", "user": False},
-            (labelled, "read_sheet"),
+            (labelled, "read_raw_table"),
             "ucb",
         ),
-        ({"kind": "ratings"}, (ratings, "read_sheet"), "popular"),
+        ({"kind": "ratings"}, (ratings, "read_raw_table"), "popular"),
     ],
 )
 def test_a_file_that_is_replaced_while_it_is_read_is_read_again(monkeypatch, world, reader, policy):
