@@ -69,8 +69,7 @@ def run_study(
     if device != CPU and not compute.address:
         registry.device(device).count()  # raises if this machine has none
     plan, folder = prepare(study, out, seeds, changes, compute.wait, quiet, device)
-    run_plan(plan, folder, compute, terminal.console(stderr=True, quiet=quiet))
-    return Analysis(folder, folder.read_manifest())
+    return run_plan(plan, folder, compute, terminal.console(stderr=True, quiet=quiet))
 
 
 def generate(

@@ -25,8 +25,8 @@ from seedsweep.storage.parquet import LABELS
 from seedsweep.storage.resume import ResumePlan
 
 
-def run_plan(plan: Plan, folder: Folder, compute: Compute, console: Console) -> None:
-    """Runs what the folder lacks of a study, then writes its summary, comparisons and report.
+def run_plan(plan: Plan, folder: Folder, compute: Compute, console: Console) -> Analysis:
+    """Runs what the folder lacks of a study, writes its conclusions, and returns their analysis.
 
     Replicas that fail raise nothing here. They are recorded in the manifest.
     """
@@ -46,7 +46,7 @@ def run_plan(plan: Plan, folder: Folder, compute: Compute, console: Console) -> 
             console.print(f"For its precision, the study goes to {seeds}.")
             manifest.failures = tuning_failures  # the pilot's own are missing, and are tried again
             run.fill(replace(plan, seeds=manifest.seed_range), manifest, verify=False)
-        run.conclude(manifest)
+        return run.conclude(manifest)
 
 
 def generate_plan(plan: Plan, folder: Folder, compute: Compute, console: Console) -> None:
@@ -139,14 +139,14 @@ class _Run:
         ]
         return choices, manifest.failures + without_choice
 
-    def conclude(self, manifest: Manifest) -> None:
+    def conclude(self, manifest: Manifest) -> Analysis:
         """Writes the comparisons, the summary and the report."""
         analysis = Analysis(self.writer.folder, manifest)
-        self.writer.write(
-            COMPARISONS, to_csv(analysis.comparisons().select(COMPARISON_COLUMNS)).encode()
-        )
+        comparisons = analysis.comparisons().select(COMPARISON_COLUMNS)
+        self.writer.write(COMPARISONS, to_csv(comparisons).encode())
         self.writer.write(SUMMARY, to_csv(analysis.summary).encode())
         self.writer.write(REPORT, Report(analysis).html().encode())
+        return analysis
 
 
 @contextmanager
