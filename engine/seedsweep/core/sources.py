@@ -18,8 +18,8 @@ from seedsweep.core.essential_code import computes_results, essential_code
 from seedsweep.core.files import file_digest, texts_in
 from seedsweep.core.packages import is_ours, our_folders, our_packages
 
-# Of the engine, only this decides a number. The rest reads settings, and runs and stores replicas.
-_ENGINE, _ENGINE_CODE = "seedsweep", "seedsweep.core.streams"
+# Of the engine, only these decide a number. The rest reads settings, and runs and stores replicas.
+_ENGINE_CODE = "seedsweep.core.streams", "seedsweep.core.isolation.hashing"
 _PLUMBING = {"pyarrow", "pydantic", "pydantic_core", "ruamel", "threadpoolctl"}  # compute nothing
 _DEVICE_BUILD = re.compile(r"\+(cpu|cu\d+|rocm[\d.]+)$")
 
@@ -109,8 +109,9 @@ class Sources:
         while waiting:
             name = waiting.pop()
             top = _top(name)
-            if top == _ENGINE:
-                name = _ENGINE_CODE
+            if top == "seedsweep" and name not in _ENGINE_CODE:
+                waiting += [each for each in _ENGINE_CODE if each not in reached]
+                continue
             if not name or name in reached or top in _PLUMBING or top in sys.stdlib_module_names:
                 continue
             reached.add(name)

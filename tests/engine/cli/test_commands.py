@@ -150,3 +150,12 @@ def test_a_mistake_is_one_line_before_ray_is_even_imported(arguments, message):
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1)
     assert message in result.stderr
     assert "ray" not in imported(*arguments)
+
+
+@pytest.mark.parametrize(
+    "group", [registry.WORLDS, "seedsweep.online_policies", "seedsweep.recommenders"]
+)
+def test_every_setting_of_every_kind_has_a_description(group):
+    kinds = [registry.load(group, name) for name in registry.kinds(group)]
+    for model in [*kinds, *(kind.workload for kind in kinds if group == registry.WORLDS)]:
+        assert [name for name, field in model.model_fields.items() if not field.description] == []

@@ -150,6 +150,7 @@ def fingerprints_after(monkeypatch):
         ("adapters/policy.py", "own policy's seed", "a seed for the policy", [False, True]),
         ("readers/log.py", "user customer visitor", "user customer", [True, True]),
         ("online/loop.py", "terminal or truncated", "terminal", [True, True]),
+        ("isolation/hashing.py", '"0"', '"1"', [True, True]),
         ("core/streams.py", "PCG64DXSM", "PCG64", [True, True]),
     ],
 )
