@@ -1,6 +1,6 @@
 # A clinic's patients, and which reminder gets each to keep an appointment.
 #
-# The numbers are illustrative, and measured nowhere. worlds/routes explains every key.
+# The numbers are made up, as an illustration. worlds/routes explains every key.
 
 arms: [text, call, letter]
 

@@ -20,7 +20,7 @@ calendar:
           jul: 31, aug: 31, sep: 30, oct: 31, nov: 30, dec: 31}
   weekday: {mon: 1, tue: 1, wed: 1, thu: 1, fri: 1, sat: 1, sun: 1}
 
-# A condition is a draw with this mean and deviation, clipped to its range. With `chance`, it is
+# A condition is a draw with this mean and standard deviation, clipped to its range. With `chance`, it is
 # drawn only that often, and is zero otherwise. Give one number, or one for each month or weekday.
 #
 # A fuzzy set [a, b, c, d] is a trapezoid: membership rises from a to b, and falls from c to d.
@@ -76,7 +76,7 @@ conditions:
       jammed:        [7, 8.5, 10, 10]
 
 # A user belongs to the first segment that matches. The standing preference for each arm is a
-# normal draw around the segment's mean, with deviation `spread`, clipped to [0, 1].
+# normal draw around the segment's mean, with standard deviation `spread`, clipped to [0, 1].
 spread: 0.12
 segments:
   - name: well-off drivers
