@@ -1,15 +1,16 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pytest
-from numba import TypingError
 
 from harness import ROOT
 from playing import play, random_problem
-from seedsweep_workloads.numerics.compiling import compilable
+from seedsweep_workloads.numerics.compiling import compilable, compiled
 from seedsweep_workloads.online.policies import random
 from seedsweep_workloads.online.protocol import Agent
 
@@ -76,6 +77,27 @@ def test_a_policy_cannot_write_to_the_contexts_that_others_share():
             return Agent(random.State(2), random.choose, scribble)
 
     contexts, rewards = random_problem(0, 5, 2, 2)
-    with pytest.raises(TypingError, match="readonly"):
+    with pytest.raises(TypeError, match=r"(?s)can't be compiled.*readonly.*context\[0\] = 0"):
         play(Scribbler(), contexts, rewards)
     assert np.all(contexts[:, 0] == 1)
+
+
+def test_code_that_was_edited_after_its_import_is_not_cached_as_the_new_code():
+    shutil.copytree(ROOT / "workloads", "copy", ignore=shutil.ignore_patterns("__pycache__"))
+    imports = "import sys; sys.path.insert(0, 'copy')\n"
+    imports += "from seedsweep_workloads.online.policies.random import Random as Policy, __file__\n"
+    edit = "text = open(__file__).read().replace('int(rng.random() * state.arms)', '2')\n"
+    edit += "open(__file__, 'w').write(text)\n"
+    before = in_a_new_process(imports + edit).split()[-1]
+    assert (before, in_a_new_process(imports).split()[-1]) == ("1", "2")
+
+
+class Pair(NamedTuple):
+    first: float
+    second: np.ndarray
+
+
+def test_no_call_is_bent_to_the_types_of_an_earlier_one():
+    double, total = compiled(lambda x: 2 * x), compiled(lambda pair: pair.first + pair.second[0])
+    assert [double(1), double(0.75), double(2)] == [2, 1.5, 4]
+    assert [total(Pair(first, np.ones(1))) for first in (1, 0.5, 2)] == [2, 1.5, 3]

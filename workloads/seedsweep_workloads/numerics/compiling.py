@@ -7,15 +7,18 @@ files of its own. Code from outside this package can rest on any file, and is ne
 """
 
 import hashlib
+import linecache
+import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import llvmlite.binding
 import numba
+from numba.core.errors import NumbaError
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -29,6 +32,16 @@ _CACHE_DIR = vars(numba.config)["CACHE_DIR"]
 # A policy's loops turn only a few times, so unrolling those of unknown length costs more than it
 # saves. LLVM has one such setting for the whole process.
 llvmlite.binding.set_option("seedsweep", "--unroll-runtime=false")
+
+
+def _source_versions() -> list[int]:
+    return [file.stat().st_mtime_ns if file.exists() else 0 for file in _SOURCE_FILES]
+
+
+# If a file is edited later, this process may hold either text of it, and then caches nothing.
+_SOURCE_FILES = sorted(Path(__file__).parents[1].rglob("*.py"))
+_VERSIONS_AT_IMPORT = _source_versions()
+_SOURCE_DIGEST = hashlib.sha256(b"".join(file.read_bytes() for file in _SOURCE_FILES)).digest()
 
 
 def compilable(function: F) -> F:
@@ -51,45 +64,77 @@ def users_compilable(function: F) -> F:
 
 
 def compiled(function: F) -> F:
-    """Compiles a function, with the compilable ones that it calls, when it is first used.
+    """Compiles a function, with the compilable ones that it calls, for each set of types it meets.
 
-    The first call fixes the types of the arguments. For a closure, what it closes over counts as
-    source code too.
+    For a closure, what it closes over counts as source code too.
     """
-    dispatcher = None
+    # By the arguments' classes, since Numba would turn a float into an int to fit an earlier one.
+    versions: dict[tuple[type, ...], list[Any]] = defaultdict(list)
 
     def call(*arguments: Any) -> Any:
-        nonlocal dispatcher
-        dispatcher = dispatcher or _dispatcher(cast(FunctionType, function), arguments)
-        return dispatcher(*arguments)
+        known = versions[tuple(map(type, arguments))]
+        for version in known:
+            try:
+                return version(*arguments)
+            except TypeError as error:
+                if not str(error).startswith("No matching definition"):
+                    raise
+        known.insert(0, _dispatcher(cast(FunctionType, function), arguments))
+        return known[0](*arguments)
 
     return cast(F, call)
 
 
 def _dispatcher(function: FunctionType, arguments: tuple[Any, ...]) -> Any:
     signature = tuple(numba.typeof(argument) for argument in arguments)
-    closed = [cell.cell_contents for cell in function.__closure__ or ()]
-    digest = hashlib.sha256(_package_source())
-    digest.update(repr((signature, _cpu_type())).encode())
-    is_cached = _UNCACHED.isdisjoint([function, *closed])
-    for part in (function, *closed):
-        if isinstance(part, FunctionType):
-            digest.update(f"{part.__module__}.{part.__qualname__}".encode())
-            is_cached &= part.__module__.startswith(f"{_PACKAGE}.")
-        else:
-            digest.update(repr(part).encode())
+    parts = [function, *(cell.cell_contents for cell in function.__closure__ or ())]
+    names = [_name_of(part) for part in parts]
+    digest = hashlib.sha256(_SOURCE_DIGEST + repr((signature, _cpu_type(), names)).encode())
     renamed = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
     renamed.__qualname__ = f"{function.__name__}_{digest.hexdigest()[:16]}"
     # Without the interpreter's lock, a worker can answer the driver in the middle of a long loop.
     # Users' code around this call has settings of its own.
     with numba_setting("BOUNDSCHECK", None), numba_setting("CACHE_DIR", _CACHE_DIR):
         dispatcher = numba.njit(nogil=True, **_OPTIONS)(renamed)
-        if is_cached:
+        if all(map(_is_cacheable, parts)) and _source_versions() == _VERSIONS_AT_IMPORT:
             with suppress(RuntimeError):  # neither the installation nor the home can be written
                 dispatcher.enable_caching()
-        dispatcher.compile(signature)
+        try:
+            dispatcher.compile(signature)
+        except (NumbaError, NotImplementedError) as error:
+            raise TypeError(_explained(str(error))) from error
         dispatcher.disable_compile()
         return dispatcher
+
+
+def _name_of(part: object) -> str:
+    if isinstance(part, FunctionType):
+        return f"{part.__module__}.{part.__qualname__}"
+    return repr(part)
+
+
+def _is_cacheable(part: object) -> bool:
+    if not isinstance(part, FunctionType):
+        return True
+    return part not in _UNCACHED and part.__module__.startswith(f"{_PACKAGE}.")
+
+
+def _explained(message: str) -> str:
+    """Cuts Numba's hundreds of lines down to the innermost cause, and the line that has it."""
+    message = re.sub(r"\x1b\[[0-9;]*m", "", message)
+    cause = re.split(r"Failed in nopython mode pipeline.*\n", message)[-1]
+    cause = " ".join(re.split(r'There are|During:|File "', cause)[0].split())
+    places = re.findall(r'File "(.*?)", line (\d+)', message)
+    where = ""
+    for file, line in places:
+        if "/numba/" not in file:
+            where = f"\n{file}, line {line}: {linecache.getline(file, int(line)).strip()}"
+            break
+    return (
+        "a function can't be compiled. It may make no array, as np.zeros and .max() do, assign to "
+        "no field of a tuple, and call only @compilable functions. "
+        f"Numba says: {cause[:200]}{where}"
+    )
 
 
 @contextmanager
@@ -107,8 +152,3 @@ def _cpu_type() -> tuple[str, str]:
     """Returns its name and features. Machines of several types may share one home folder."""
     name = getattr(numba.config, "CPU_NAME", None) or llvmlite.binding.get_host_cpu_name()
     return name, llvmlite.binding.get_host_cpu_features().flatten()
-
-
-@cache
-def _package_source() -> bytes:
-    return b"".join(file.read_bytes() for file in sorted(Path(__file__).parents[1].rglob("*.py")))

@@ -43,7 +43,7 @@ def play_block(
     )
     choose, learn = agent.choose, agent.learn
     if world.is_compilable and agent.is_compilable:
-        loop = _compiled_loop(world.observe, world.step, choose, learn, problem.is_delayed)
+        loop = _compiled_loop(world.observe, world.step, choose, learn)
         return loop(arguments)
     if agent.is_compilable:
         choose, learn = _compiled(choose), _compiled(learn)
@@ -56,8 +56,8 @@ def _loop(
     step: _Function,
     choose: _Function,
     learn: _Function,
-    world: Any,
-    agent: Any,
+    world_state: Any,
+    agent_state: Any,
     arms: int,
     reward_scale: RewardScale,
     delayed: DelayedFeedback | None,
@@ -65,10 +65,10 @@ def _loop(
     trajectory: Trajectory,
 ) -> None:
     for t in range(len(trajectory.arms)):
-        observation = observe(world, t)
-        arm, probability = choose(agent, observation, rng)
+        observation = observe(world_state, t)
+        arm, probability = choose(agent_state, observation, rng)
         _require_valid(arm, probability, arms)
-        reward, next_observation, terminal, truncated = step(world, t, observation, arm)
+        reward, next_observation, terminal, truncated = step(world_state, t, observation, arm)
 
         if not math.isnan(reward):
             feedback = Feedback(
@@ -81,10 +81,10 @@ def _loop(
                 truncated,
             )
             if delayed is None:
-                learn(agent, feedback)
+                learn(agent_state, feedback)
             else:
                 for due in enqueue(delayed, feedback):
-                    learn(agent, dequeue(delayed, due))
+                    learn(agent_state, dequeue(delayed, due))
 
         trajectory.arms[t] = arm
         trajectory.probabilities[t] = probability
@@ -94,9 +94,9 @@ def _loop(
 
 @cache
 def _compiled_loop(
-    observe: _Function, step: _Function, choose: _Function, learn: _Function, is_delayed: bool
+    observe: _Function, step: _Function, choose: _Function, learn: _Function
 ) -> Callable[..., None]:
-    """Compiles the loop for one world and one policy, with or without a queue of feedback."""
+    """Compiles the loop for one world and one policy."""
 
     # A new process finds a closure over plain functions in Numba's disk cache. It would not find
     # a compiled function that was handed them by Python.

@@ -41,7 +41,7 @@ class RewardRange(NamedTuple):
         """
         low, high = float(sample.min()), float(sample.max())
         if low == high:
-            low, high = min(low, 0), max(high, 0)
+            low, high = min(low, 0.0), max(high, 0.0)
         are_scores = low >= 0 and high <= 1 and high - low >= 0.5 and len(np.unique(sample)) > 2
         if low == high or are_scores:
             return cls(0.0, 1.0, source)
