@@ -4,9 +4,9 @@ import ast
 import re
 
 _WORDS = re.compile(r"\w\S* +\S*\w")
-# A sentence has one of these words, or a full stop. A list of names or a pattern has neither.
+# A sentence has one of these words, or several and a full stop. A list of names has neither.
 _SMALL_WORDS = "a and are as at by for from has in is it its no not of on or the to with"
-_SENTENCE = re.compile(rf"(^| )({'|'.join(_SMALL_WORDS.split())}) |[a-z}}][.?]( |$)")
+_SENTENCE = re.compile(rf"(^| )({'|'.join(_SMALL_WORDS.split())}) | .*[a-z}}][.?]( |$)")
 # Their text is a key to a random stream, or a pattern, however much it reads like a sentence.
 _TAKES_KEYS = re.compile(r"stream|keys?|re\.\w+")
 
@@ -17,7 +17,8 @@ def essential_code(text: bytes, is_ours: bool) -> ast.Module:
     A user's text counts as a message only where it is raised, asserted or printed, since it could
     be a prompt or a level's name anywhere else. In seedsweep's own code every sentence does.
     """
-    tree: ast.Module = _Stripper(is_ours).visit(ast.parse(text))
+    reads_docstrings = not is_ours and (b"__doc__" in text or b"getdoc" in text)
+    tree: ast.Module = _Stripper(is_ours, reads_docstrings).visit(ast.parse(text))
     return tree
 
 
@@ -30,9 +31,10 @@ def computes_results(module: ast.Module) -> bool:
 
 
 class _Stripper(ast.NodeTransformer):
-    def __init__(self, is_ours: bool) -> None:
-        self._is_ours = is_ours
-        self._message = _SENTENCE if is_ours else None  # what a message looks like here
+    def __init__(self, is_ours: bool, keeps_docstrings: bool) -> None:
+        self._is_ours, self._keeps_docstrings = is_ours, keeps_docstrings
+        # What a message looks like in most places, and in the place that is being visited.
+        self._usual_message = self._message = _SENTENCE if is_ours else None
 
     def visit_If(self, node: ast.If) -> ast.AST:
         if ast.unparse(node.test) in ("TYPE_CHECKING", "typing.TYPE_CHECKING"):
@@ -40,10 +42,14 @@ class _Stripper(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
-        return None if isinstance(node.value, ast.Constant) else self.generic_visit(node)
+        if isinstance(node.value, ast.Constant) and not self._keeps_docstrings:
+            return None
+        return self.generic_visit(node)
 
     def visit_Raise(self, node: ast.Raise) -> ast.AST:
-        return self._visit_children(node, message=_WORDS)
+        if isinstance(node.exc, ast.Call):
+            self._visit_children(node.exc, message=_WORDS)
+        return node
 
     def visit_Assert(self, node: ast.Assert) -> ast.AST:
         node.msg = None  # it is worked out only as the replica fails
@@ -57,7 +63,7 @@ class _Stripper(ast.NodeTransformer):
             return self._visit_children(node, message=None)
         if self._is_ours and name == "Field":
             node.keywords = [each for each in node.keywords if each.arg != "description"]
-        return self.generic_visit(node)
+        return self._visit_children(node, self._usual_message)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         if isinstance(node.value, ast.Constant):  # data, as in "user visitor".split()

@@ -20,7 +20,8 @@ from seedsweep.core.packages import is_ours, our_folders, our_packages
 
 # Of the engine, only these decide a number. The rest reads settings, and runs and stores replicas.
 _ENGINE_CODE = "seedsweep.core.streams", "seedsweep.core.isolation.hashing"
-_PLUMBING = {"pyarrow", "pydantic", "pydantic_core", "ruamel", "threadpoolctl"}  # compute nothing
+_PLUMBING = {"pydantic", "pydantic_core", "ruamel", "threadpoolctl"}  # compute nothing
+_IMPORTS_BY_NAME = re.compile(r"\b(import_module|__import__)$")
 _DEVICE_BUILD = re.compile(r"\+(cpu|cu\d+|rocm[\d.]+)$")
 
 
@@ -114,6 +115,8 @@ class Sources:
                 continue
             if not name or name in reached or top in _PLUMBING or top in sys.stdlib_module_names:
                 continue
+            if name == "pyarrow":  # it only carries rows. Its parsers, such as pyarrow.csv, count
+                continue
             reached.add(name)
             if top in followed or not _is_installed(top):
                 if name not in self._modules:
@@ -162,6 +165,10 @@ def _imports(tree: ast.AST, package: str) -> Iterator[str]:
             with suppress(ImportError):
                 base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
                 yield from (f"{base}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Call) and _IMPORTS_BY_NAME.search(ast.unparse(node.func)):
+            names = (each.value for each in node.args[:1] if isinstance(each, ast.Constant))
+            with suppress(ImportError):
+                yield from (importlib.util.resolve_name(str(name), package) for name in names)
 
 
 def _find(name: str) -> ModuleSpec | None:

@@ -13,9 +13,10 @@ from seedsweep.core.sources import Sources
 FILES = {
     "mine.py": "import os, numpy\ndef choose():\n    from tools.steps import size\n    return 1\n",
     "tools/steps.py": "from . import limits\nsize = 1\n",
-    "tools/limits.py": "from .deep.rates import most\n",
+    "tools/limits.py": "from .deep.rates import most\n__import__('tools.named')\n",
     "tools/deep/rates.py": "most = 1\n",  # a package in a package, and neither has an __init__.py
     "tools/unused.py": "x = 1\n",
+    "tools/named.py": "x = 1\n",
 }
 
 
@@ -34,6 +35,7 @@ def own_code(tmp_path, monkeypatch):
     [
         ("mine.py", "1", "2", {"the code of mine"}),
         ("tools/deep/rates.py", "1", "2", {"the code of tools"}),
+        ("tools/named.py", "1", "2", {"the code of tools"}),
         ("tools/unused.py", "1", "2", set()),
         ("mine.py", "    return 1", '    """Words."""\n\n    return (1)  # and more', set()),
     ],
@@ -75,7 +77,9 @@ def test_only_the_cells_that_rest_on_a_library_follow_its_version(monkeypatch):
 def test_no_cell_rests_on_what_only_runs_or_shows_it():
     plan = plan_of(world="routes", rounds=5, policies=["linucb"])
     assert {"numpy", "numba", "scikit-fuzzy"} <= set(plan.sources.libraries)
-    assert not {"ray", "polars", "matplotlib", "rich", "torch"} & set(plan.sources.libraries)
+    assert not {"pyarrow", "ray", "polars", "matplotlib", "rich", "torch"} & set(
+        plan.sources.libraries
+    )
 
 
 def test_a_seedsweep_that_computes_other_numbers_keeps_only_the_cells_that_it_leaves_alone(
@@ -101,6 +105,8 @@ def test_a_seedsweep_that_computes_other_numbers_keeps_only_the_cells_that_it_le
         ("assert x, 'WORD'", False),
         ("print(f'drew {rng.WORD()} just now')", True),
         ("raise Found('WORD')", True),
+        ("print(policy.use('arm WORD'))", True),
+        ("def prompt():\n 'Choose WORD.'\n return prompt.__doc__", True),
         ("prompt = 'choose the WORD arm'", True),
     ],
 )
@@ -132,6 +138,7 @@ def fingerprints_after(monkeypatch):
 
         monkeypatch.setattr(Path, "read_bytes", edited)
         plan = plan_of(world=world, policies=["ucb", f"{Path('own.py').absolute()}:Own"])
+        assert "pyarrow" in plan.sources.libraries  # which has parsed the log
         return [cell.fingerprint for cell in plan.estimates]
 
     return fingerprints
