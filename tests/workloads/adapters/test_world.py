@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import gymnasium
@@ -173,3 +174,46 @@ def test_a_description_from_another_field_needs_no_code():
     regrets = tables["replicas"].pivot("policy", index="seed", values="regret")
     assert (regrets["linucb"] < regrets["ucb"]).all()
     assert not Path("worlds").exists()
+
+
+WRAPPED = """
+import gymnasium, numpy as np
+
+class Noisy(gymnasium.RewardWrapper):
+    def reward(self, reward):
+        return 5 + np.random.normal()
+
+def make():
+    return Noisy(gymnasium.make("CartPole-v1"))
+
+class Still:
+    def __init__(self, draws=0):
+        self.draws = draws
+
+    def choose(self, context):
+        np.random.random(self.draws)
+        return 0
+
+    def learn(self, context, arm, reward):
+        pass
+"""
+
+
+def test_a_wrapper_from_a_factory_is_fingerprinted_and_no_policy_moves_its_draws(tmp_path):
+    Path("shop.py").write_text("import gymnasium\ngymnasium.register('Noisy-v0', 'factory:make')")
+    Path("still.py").write_text(WRAPPED)
+    still = {"kind": f"{tmp_path}/still.py:Still", "grid": {"draws": [0, 3]}}
+    sys.path.append(str(tmp_path))
+
+    def plan_with(text):
+        Path("factory.py").write_text(text)
+        world = {"kind": "gym", "id": "shop:Noisy-v0"}
+        return plan_of(world=world, rounds=50, seeds=1, policies=[still])
+
+    plan = plan_with(WRAPPED)
+    assert tables_of(plan)["replicas"]["reward"].n_unique() == 1
+    edited = plan_with(WRAPPED.replace("5 +", "50 +"))
+    assert all(
+        a.fingerprint != b.fingerprint
+        for a, b in zip(plan.estimates, edited.estimates, strict=True)
+    )

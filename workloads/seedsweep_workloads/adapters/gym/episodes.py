@@ -11,6 +11,7 @@ import numpy as np
 from seedsweep.interface import PREPARATION, stream
 from seedsweep_workloads.adapters.code import PrivateImport
 from seedsweep_workloads.adapters.gym.observations import numbers_of
+from seedsweep_workloads.adapters.gym.origins import foreign_modules
 from seedsweep_workloads.numerics.arrays import Floats, frozen
 from seedsweep_workloads.numerics.variables import Variable, encode
 from seedsweep_workloads.online.environment import Block
@@ -27,7 +28,7 @@ class SeededEnv:
         self._episodes = 0
         # Gymnasium's own draw only from `np_random`. Any other may draw from its spaces, or from a
         # global generator, as a user's policy may too.
-        self._uses_globals = not type(env.unwrapped).__module__.startswith("gymnasium.")
+        self._uses_globals = bool(foreign_modules(env))
 
     def reset(self) -> Floats:
         """Starts the next episode, and returns its first observation as numbers."""

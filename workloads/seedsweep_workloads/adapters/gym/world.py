@@ -21,6 +21,7 @@ from seedsweep.interface import (
 )
 from seedsweep_workloads.adapters.classes import ClassSettings
 from seedsweep_workloads.adapters.code import PrivateImport, UsersCode
+from seedsweep_workloads.adapters.gym.origins import foreign_modules
 from seedsweep_workloads.adapters.opened import OpenedFiles
 from seedsweep_workloads.online.features import FeatureSet
 from seedsweep_workloads.online.workload import (
@@ -98,7 +99,7 @@ class Gym(GymWorld):
         """The modules that define it. Gymnasium's own environments go by its version."""
         found = [self.id.rpartition(":")[0]]
         with suppress(Exception), closing(self.make()) as made:  # `build` reports a failure
-            found.append(type(made.unwrapped).__module__)
+            found += foreign_modules(made)
         return [name for name in found if name and not name.startswith("gymnasium.")]
 
 
