@@ -68,7 +68,7 @@ def test_each_kinds_section_lists_its_parameters_and_numeric_defaults(names, gro
         if "reward_range" in fields:  # one section has it for them all
             assert "| `reward_range` |" in text.split("\n## Rewards\n")[1]
             listed["reward_range"] = "found"
-        assert listed.keys() == fields.keys()
+        assert listed.keys() == fields.keys(), kind
         for key, field in fields.items():
             if type(field.default) in (int, float):
                 assert float(listed[key]) == field.default

@@ -17,8 +17,8 @@ from seedsweep_workloads.adapters.methods import extras
 from seedsweep_workloads.adapters.opened import watching
 from seedsweep_workloads.adapters.python_replica import PythonReplica
 from seedsweep_workloads.adapters.quiet import muted
-from seedsweep_workloads.adapters.trial import ROUNDS, Rehearsal, unrepeatable
-from seedsweep_workloads.online.policy import Cost, OnlinePolicy, Problem, Rehearse, Trial
+from seedsweep_workloads.adapters.trial import ROUNDS, TrialRun, unrepeatable
+from seedsweep_workloads.online.policy import Cost, OnlinePolicy, PlayRounds, Problem, Trial
 from seedsweep_workloads.online.protocol import Agent
 
 _TRIAL_SECONDS = 0.3
@@ -57,15 +57,19 @@ class _UsersPolicy(ClassSettings, OnlinePolicy):
     def running(self, seed: int, block: int) -> AbstractContextManager[None]:
         return self._code.latest().running(seed, block)
 
-    def try_out(self, cell: Cell, problem: Problem, rehearse: Rehearse, is_timed: bool) -> None:
+    def try_out(
+        self, cell: Cell, problem: Problem, play_rounds: PlayRounds, is_timed: bool
+    ) -> None:
         if (cell.world, cell.features) not in self._trials:
-            self._trials[cell.world, cell.features] = self._new_trial(problem, rehearse, is_timed)
+            self._trials[cell.world, cell.features] = self._new_trial(
+                problem, play_rounds, is_timed
+            )
 
     def trial(self, cell: Cell) -> Trial:
         return self._trials.get((cell.world, cell.features), Trial())
 
     @abstractmethod
-    def _new_trial(self, problem: Problem, rehearse: Rehearse, is_timed: bool) -> Trial: ...
+    def _new_trial(self, problem: Problem, play_rounds: PlayRounds, is_timed: bool) -> Trial: ...
 
     def _new_instance(self, problem: Problem, seed: int) -> Any:
         note_progress()
@@ -101,27 +105,27 @@ class PythonPolicy(_UsersPolicy):
         replica = PythonReplica(self._new_instance(problem, seed), problem, self._on_choice)
         return Agent(replica, PythonReplica.choose, PythonReplica.learn, is_compilable=False)
 
-    def _new_trial(self, problem: Problem, rehearse: Rehearse, is_timed: bool) -> Trial:
+    def _new_trial(self, problem: Problem, play_rounds: PlayRounds, is_timed: bool) -> Trial:
         if is_timed:
-            first = self._rehearsed(rehearse, ROUNDS, _TRIAL_SECONDS)
+            first = self._trial_run(play_rounds, ROUNDS, _TRIAL_SECONDS)
         else:
-            first = self._rehearsed(rehearse, rounds=20, seconds=0.01)
-        again = self._rehearsed(rehearse, max(1, len(first.arms)), math.inf)
-        self._code.unchanged()  # it may refuse, and a rehearsal lets no error out
+            first = self._trial_run(play_rounds, rounds=20, seconds=0.01)
+        again = self._trial_run(play_rounds, max(1, len(first.arms)), math.inf)
+        self._code.unchanged()  # it may refuse, and a trial run lets no error out
         for number, (arm, other) in enumerate(zip(first.arms, again.arms, strict=False), 1):
             if arm != other:
                 raise self._refusal(f"two tries under one seed part ways in round {number}")
         return Trial(again.seconds_a_round, self.files_used(first.opened))
 
-    def _rehearsed(self, rehearse: Rehearse, rounds: int, seconds: float) -> Rehearsal:
+    def _trial_run(self, play_rounds: PlayRounds, rounds: int, seconds: float) -> TrialRun:
         def play(on_choice: Callable[[int], None]) -> None:
             watched = self.model_copy()
             watched._on_choice = on_choice
-            rehearse(watched, rounds)
+            play_rounds(watched, rounds)
 
-        rehearsal = Rehearsal(rounds, seconds)
-        rehearsal.run(play)
-        return rehearsal
+        trial_run = TrialRun(rounds, seconds)
+        trial_run.run(play)
+        return trial_run
 
 
 class CompiledPolicy(_UsersPolicy):
@@ -135,7 +139,7 @@ class CompiledPolicy(_UsersPolicy):
         with self.running(seed, _STARTING):  # in which its helpers are compiled
             return compiled_agent(instance, problem.max_rewards or problem.rounds)
 
-    def _new_trial(self, problem: Problem, rehearse: Rehearse, is_timed: bool) -> Trial:
+    def _new_trial(self, problem: Problem, play_rounds: PlayRounds, is_timed: bool) -> Trial:
         """Tries only its start: compiling takes seconds, and then it can reach no file or clock."""
         first: dict[str, bytes] = {}
         again = first

@@ -25,7 +25,7 @@ class _EnoughError(Exception):
 
 
 @dataclass
-class Rehearsal:
+class TrialRun:
     """A run of a policy that is stopped after so many choices, or seconds."""
 
     most: int

@@ -8,11 +8,13 @@ import numpy as np
 from seedsweep.interface import PREPARATION, stream
 from seedsweep_workloads.numerics.arrays import Integers
 from seedsweep_workloads.numerics.seeding import ADVICE
-from seedsweep_workloads.numerics.variables import Number
+from seedsweep_workloads.numerics.variables import Number, encode
+from seedsweep_workloads.online.environment import Environment
 from seedsweep_workloads.online.features import Expansion
 from seedsweep_workloads.online.policy import OnlinePolicy
 from seedsweep_workloads.online.replicas import PolicySetup, play_replicas
 from seedsweep_workloads.online.rows import Row, columns_of, rows_at
+from seedsweep_workloads.online.worlds.mdp import TabularMDP
 from seedsweep_workloads.online.worlds.one_step import Draws, OneStepEnvironment
 
 _ROUNDS = 300
@@ -40,14 +42,32 @@ def clauses(policy: OnlinePolicy) -> Iterator[tuple[str, Callable[[], object]]]:
         partial(_play, policy, _MadeUpWorld(is_flat=True)),
     )
     yield "copes with late feedback in batches", partial(_play, policy, late)
+    yield "copes with episodes", partial(_play, policy, _made_up_mdp())
 
 
-def _play(policy: OnlinePolicy, world: OneStepEnvironment, seed: int = 0) -> Integers:
+def _play(policy: OnlinePolicy, world: Environment, seed: int = 0) -> Integers:
     expansion = Expansion(world.variables, "raw")
     problem = world.problem(expansion.width, _ROUNDS)._replace(columns=expansion.names)
     setup = PolicySetup(policy, problem, expansion)
     ((_, trajectory),) = play_replicas(world, [setup], seed, _ROUNDS)
     return trajectory.arms
+
+
+def _made_up_mdp(states: int = 6, arms: int = 4, dim: int = 5) -> TabularMDP:
+    """Returns random moves among some states. Each step ends its episode one time in five."""
+    rng = stream(PREPARATION, "contract")
+    variables = [Number(f"x{column}") for column in range(1, dim)]
+    values = {variable.name: rng.standard_normal(states) for variable in variables}
+    return TabularMDP(
+        arms=[str(arm) for arm in range(arms)],
+        variables=variables,
+        states=[str(state) for state in range(states)],
+        raw=encode(variables, values, states),
+        arrivals=np.full(states, 1 / states),
+        clicks=rng.random((states, arms)),
+        moves=0.8 * rng.dirichlet(np.ones(states), (states, arms, 2)),
+        rows=list(rows_at(columns_of(variables, values), np.arange(states))),
+    )
 
 
 class _MadeUpWorld(OneStepEnvironment):

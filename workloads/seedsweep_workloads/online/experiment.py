@@ -141,17 +141,17 @@ class OnlineExperiment(Experiment):
             family = cell.features, type(policy).__qualname__
             is_timed = family not in self._timed  # one point of a grid is enough
             self._timed.add(family)
-            policy.try_out(cell, problem, partial(self._rehearse, cell), is_timed)
+            policy.try_out(cell, problem, partial(self._play_rounds, cell), is_timed)
         return policy.inputs() | dict(policy.trial(cell).files.digests)
 
     def contract(self, cell: Cell) -> Iterator[tuple[str, Callable[[], object]]]:
         yield (
             "chooses arms that exist",
-            partial(self._rehearse, cell, _policy(cell), _CHECKED_ROUNDS),
+            partial(self._play_rounds, cell, _policy(cell), _CHECKED_ROUNDS),
         )
         yield "repeats itself under one seed, whatever ran before", partial(self.inputs, cell)
 
-    def _rehearse(self, cell: Cell, policy: OnlinePolicy, rounds: int) -> None:
+    def _play_rounds(self, cell: Cell, policy: OnlinePolicy, rounds: int) -> None:
         environment, setup = self.environments[cell.features], self.setup(cell)
         setups = [setup._replace(policy=policy)]
         for _ in play_replicas(environment, setups, PREPARATION, min(rounds, self.rounds)):

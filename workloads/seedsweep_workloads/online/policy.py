@@ -45,7 +45,7 @@ class Trial(NamedTuple):
     files: UsedFiles = UsedFiles()
 
 
-Rehearse = Callable[["OnlinePolicy", int], None]
+PlayRounds = Callable[["OnlinePolicy", int], None]
 """Plays a policy for so many rounds of a cell's world, and keeps nothing."""
 
 
@@ -78,7 +78,9 @@ class OnlinePolicy(Policy):
         """Returns the context in which it plays a block, with the global generators seeded."""
         return seeded_unless_built_in(self, seed, block)
 
-    def try_out(self, cell: Cell, problem: Problem, rehearse: Rehearse, is_timed: bool) -> None:
+    def try_out(
+        self, cell: Cell, problem: Problem, play_rounds: PlayRounds, is_timed: bool
+    ) -> None:
         """Runs it briefly before the study, and raises a UserError if it doesn't repeat itself."""
 
     def trial(self, cell: Cell) -> Trial:

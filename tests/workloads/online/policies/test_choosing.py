@@ -1,6 +1,7 @@
 import numpy as np
+import pytest
 
-from seedsweep_workloads.online.policies.choosing import best_arm
+from seedsweep_workloads.online.policies.choosing import best_arm, draw_arm
 
 
 def test_scores_that_differ_only_by_rounding_are_tied():
@@ -13,3 +14,9 @@ def test_a_tie_takes_no_more_from_the_stream_than_a_clear_winner():
     best_arm(np.array([1.0, 1.0]), tied)
     best_arm(np.array([1.0, 2.0]), clear)
     assert tied.random() == clear.random()
+
+
+@pytest.mark.parametrize("broken", [np.nan, np.inf])
+def test_a_probability_that_is_not_finite_is_an_error(broken):
+    with pytest.raises(FloatingPointError):
+        draw_arm(np.array([0.5, broken]), np.random.default_rng(0))

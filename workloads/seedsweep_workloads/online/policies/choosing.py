@@ -45,4 +45,6 @@ def draw_arm(probabilities: Floats, rng: np.random.Generator) -> Choice:
         if left >= 0 and probability > 0:  # so that rounding never reaches an arm that has none
             chosen = arm
         left -= probability
+    if not math.isfinite(left):
+        raise FloatingPointError("an arm's probability is not finite")
     return chosen, probabilities[chosen]

@@ -41,7 +41,7 @@ class OneStepEnvironment(Environment):
 
     @abstractmethod
     def draws_with_rows(self, seed: int, rounds: int) -> Iterator[tuple[Draws, Iterable[Row]]]:
-        """Yields blocks of the sizes in `block_sizes`. More rounds extend them, and change none."""
+        """Yields blocks of the sizes in `block_sizes`. More rounds only add to them."""
 
     def draws(self, seed: int, rounds: int) -> Iterator[Draws]:
         """Yields the same blocks without their rows, which a world may do more quickly."""
