@@ -3,8 +3,7 @@
 import ast
 import re
 
-_WORDS = re.compile(r"\w\S* +\S*\w")
-# A sentence has one of these words, or several and a full stop. A list of names has neither.
+# A sentence has one of these words, or several words and a full stop. A list of names has neither.
 _SMALL_WORDS = "a and are as at by for from has in is it its no not of on or the to with"
 _SENTENCE = re.compile(rf"(^| )({'|'.join(_SMALL_WORDS.split())}) | .*[a-z}}][.?]( |$)")
 # Their text is a key to a random stream, or a pattern, however much it reads like a sentence.
@@ -12,13 +11,14 @@ _TAKES_KEYS = re.compile(r"stream|keys?|re\.\w+")
 
 
 def essential_code(text: bytes, is_ours: bool) -> ast.Module:
-    """Parses a module, and leaves out what never runs and the wording of its messages.
+    """Parses a module, and leaves out what never runs, and seedsweep's own messages.
 
-    A user's text counts as a message only where it is raised, asserted or printed, since it could
-    be a prompt or a level's name anywhere else. In seedsweep's own code every sentence does.
+    All of a user's text is kept. It may be a prompt, or an error that their code catches and reads.
     """
     reads_docstrings = not is_ours and (b"__doc__" in text or b"getdoc" in text)
-    tree: ast.Module = _Stripper(is_ours, reads_docstrings).visit(ast.parse(text))
+    tree: ast.Module = _WithoutInertCode(reads_docstrings).visit(ast.parse(text))
+    if is_ours:
+        _WithoutMessages().visit(tree)
     return tree
 
 
@@ -30,11 +30,9 @@ def computes_results(module: ast.Module) -> bool:
     )
 
 
-class _Stripper(ast.NodeTransformer):
-    def __init__(self, is_ours: bool, keeps_docstrings: bool) -> None:
-        self._is_ours, self._keeps_docstrings = is_ours, keeps_docstrings
-        # What a message looks like in most places, and in the place that is being visited.
-        self._usual_message = self._message = _SENTENCE if is_ours else None
+class _WithoutInertCode(ast.NodeTransformer):
+    def __init__(self, keeps_docstrings: bool) -> None:
+        self._keeps_docstrings = keeps_docstrings
 
     def visit_If(self, node: ast.If) -> ast.AST:
         if ast.unparse(node.test) in ("TYPE_CHECKING", "typing.TYPE_CHECKING"):
@@ -44,26 +42,24 @@ class _Stripper(ast.NodeTransformer):
     def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
         if isinstance(node.value, ast.Constant) and not self._keeps_docstrings:
             return None
-        return self.generic_visit(node)
-
-    def visit_Raise(self, node: ast.Raise) -> ast.AST:
-        if isinstance(node.exc, ast.Call):
-            self._visit_children(node.exc, message=_WORDS)
         return node
 
-    def visit_Assert(self, node: ast.Assert) -> ast.AST:
-        node.msg = None  # it is worked out only as the replica fails
-        return self.generic_visit(node)
+
+class _WithoutMessages(ast.NodeTransformer):
+    """Empties each sentence, each setting's description, and the text of each error."""
+
+    def visit_Raise(self, node: ast.Raise) -> ast.AST:
+        if isinstance(node.exc, ast.Call) and node.exc.args:
+            node.exc.args[0] = ast.Constant("")
+        return node
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         name = ast.unparse(node.func)
-        if name == "print":
-            return self._visit_children(node, message=_WORDS)
         if _TAKES_KEYS.fullmatch(name):
-            return self._visit_children(node, message=None)
-        if self._is_ours and name == "Field":
+            return node
+        if name == "Field":
             node.keywords = [each for each in node.keywords if each.arg != "description"]
-        return self._visit_children(node, self._usual_message)
+        return self.generic_visit(node)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         if isinstance(node.value, ast.Constant):  # data, as in "user visitor".split()
@@ -71,25 +67,10 @@ class _Stripper(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_Constant(self, node: ast.Constant) -> ast.AST:
-        if isinstance(node.value, str) and self._is_message(node.value):
+        if isinstance(node.value, str) and _SENTENCE.search(node.value):
             return ast.Constant("")
         return node
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.AST:
         text = "".join(str(p.value) if isinstance(p, ast.Constant) else "{}" for p in node.values)
-        if not self._is_message(text):
-            return node
-        if self._is_ours:
-            return ast.Constant("")
-        # A user's may draw a random number or move an iterator as it is filled in.
-        filled = [part.value for part in node.values if isinstance(part, ast.FormattedValue)]
-        return ast.Tuple(filled)
-
-    def _is_message(self, text: str) -> bool:
-        return bool(self._message and self._message.search(text))
-
-    def _visit_children(self, node: ast.AST, message: re.Pattern[str] | None) -> ast.AST:
-        outer, self._message = self._message, message
-        self.generic_visit(node)
-        self._message = outer
-        return node
+        return ast.Constant("") if _SENTENCE.search(text) else node

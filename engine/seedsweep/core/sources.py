@@ -140,9 +140,8 @@ def _read(name: str) -> _Module | None:
     if not spec.origin.endswith(".py"):
         digest = file_digest(Path(spec.origin)) if Path(spec.origin).is_file() else ""
         return _Module(Source(spec.origin, b""), digest.encode(), set())
-    return _analyse(
-        Source(spec.origin, Path(spec.origin).read_bytes()), spec.parent or "", is_ours(name)
-    )
+    source = Source(spec.origin, Path(spec.origin).read_bytes())
+    return _analyse(source, spec.parent or "", is_ours(name))
 
 
 @cache

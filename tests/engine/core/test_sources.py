@@ -98,24 +98,19 @@ def test_a_seedsweep_that_computes_other_numbers_keeps_only_the_cells_that_it_le
 
 @pytest.mark.usefixtures("own_code")
 @pytest.mark.parametrize(
-    ("line", "counts"),
+    "line",
     [
-        ("raise ValueError(f'no WORD for {x}')", False),
-        ("print('has a WORD', x)", False),
-        ("assert x, 'WORD'", False),
-        ("print(f'drew {rng.WORD()} just now')", True),
-        ("raise Found('WORD')", True),
-        ("print(policy.use('arm WORD'))", True),
-        ("def prompt():\n 'Choose WORD.'\n return prompt.__doc__", True),
-        ("prompt = 'choose the WORD arm'", True),
+        "raise ValueError('the user is WORD')",
+        "print('Prefer the WORD option', file=prompt)",
+        "def prompt():\n 'Choose the WORD arm.'\n return prompt.__doc__",
     ],
 )
-def test_a_users_text_counts_unless_it_is_plainly_a_message(line, counts):
+def test_a_users_text_counts_wherever_their_code_could_read_it(line):
     def facts(word):
         Path("mine.py").write_text(line.replace("WORD", word))
         return Sources().facts("mine")
 
-    assert (facts("one") != facts("another")) == counts
+    assert facts("one") != facts("another")
 
 
 @pytest.fixture
