@@ -191,3 +191,12 @@ def test_the_memory_that_sizes_a_stack_covers_a_long_replay_of_narrow_contexts(l
     policy, problem = DQN(buffer_size=100_000), Problem(5, 2, 100_000, has_episodes=looks_ahead)
     learner = dqn.Learner(policy, problem, range(1), 1)
     assert sum(part.nbytes for part in learner._replay) < cells.dqn_bytes(policy, problem)
+
+
+def test_a_cell_draws_its_world_on_the_device_and_rests_on_no_other_world():
+    for world, libraries in ("linear", set()), ("routes", {"scikit-fuzzy"}):
+        study = load_study({"world": world, "rounds": 9, "policies": "linucb"})
+        plan = make_plan(replace(study, device="cuda"))
+        modules = OnlineCell(plan.experiments[world], *plan.estimates).modules()
+        assert modules[-1].endswith(f"gpu.online.worlds.{world}")
+        assert {"scikit-fuzzy", "pandas"} & set(plan.sources.libraries) == libraries

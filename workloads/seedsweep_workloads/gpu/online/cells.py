@@ -13,11 +13,8 @@ from seedsweep_workloads.online.experiment import OnlineExperiment
 from seedsweep_workloads.online.policies.dqn import DQN
 from seedsweep_workloads.online.policies.linucb import LinUCB
 from seedsweep_workloads.online.policy import Problem
-from seedsweep_workloads.online.worlds.linear import LinearEnvironment
 from seedsweep_workloads.online.worlds.mdp import TabularMDP
 from seedsweep_workloads.online.worlds.one_step import OneStepEnvironment
-from seedsweep_workloads.online.worlds.routes.environment import RoutesEnvironment
-from seedsweep_workloads.online.worlds.table import TableEnvironment
 
 _MOST_ON_CHIP = 16_384  # numbers of LinUCB's inverses: half of a multiprocessor's registers
 _MOST_ARMS_ON_CHIP = 128  # each of its kernel's threads looks at every arm's score
@@ -28,11 +25,12 @@ class _Drawing(NamedTuple):
     room: float  # the memory that a block takes on the device, over what it takes on a CPU
 
 
+_WORLDS = "seedsweep_workloads.online.worlds"
 _COPIED = _Drawing("draws", 1.3)
-_DRAWN_ON_DEVICE: dict[type, _Drawing] = {
-    LinearEnvironment: _Drawing("worlds.linear", 1.3),
-    RoutesEnvironment: _Drawing("worlds.routes", 2.2),
-    TableEnvironment: _Drawing("worlds.table", 1.3),
+_DRAWN_ON_DEVICE = {  # by the module of the environment
+    f"{_WORLDS}.linear": _Drawing("worlds.linear", 1.3),
+    f"{_WORLDS}.routes.environment": _Drawing("worlds.routes", 2.2),
+    f"{_WORLDS}.table": _Drawing("worlds.table", 1.3),
 }
 
 
@@ -46,7 +44,7 @@ class OnlineCell:
         self._experiment, self._cell = experiment, cell
         self._world = experiment.environments[cell.features]
         self._policy, self._problem, _ = experiment.setup(cell)
-        self._drawing = _DRAWN_ON_DEVICE.get(type(self._world), _COPIED)
+        self._drawing = _DRAWN_ON_DEVICE.get(type(self._world).__module__, _COPIED)
 
     def modules(self) -> Sequence[str]:
         """Returns the code that would compute it, or none if the GPU can't."""
