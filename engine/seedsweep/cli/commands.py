@@ -56,11 +56,20 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")  # an ASCII locale has no ±
 
 
+def _device(name: str) -> str:
+    """Checks `--device`. Click makes a ValueError, which a UserError is, a mistake of usage."""
+    if name.lower() != "cpu":
+        from seedsweep.studies import registry
+
+        registry.device(name.lower())
+    return name.lower()
+
+
 @main.command()
 @options.study
 @click.option(
     "--device",
-    type=str.lower,
+    type=_device,
     default="cpu",
     metavar="NAME",
     help="With cuda, the cells that can do so run on GPUs, and the rest beside them.  "

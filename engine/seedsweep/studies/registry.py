@@ -8,7 +8,7 @@ from typing import Any
 
 from seedsweep.core.cells import CPU
 from seedsweep.core.devices import Device
-from seedsweep.core.errors import UserError, unknown
+from seedsweep.core.errors import UserError, listing, unknown
 from seedsweep.core.isolation.child import users_code
 from seedsweep.core.kinds import Policy
 from seedsweep.core.packages import is_ours
@@ -85,6 +85,6 @@ def contract(policy: Policy) -> Iterable[Clause]:
 def device(name: str) -> Device:
     """Returns the back end for a device other than the CPU."""
     if name not in kinds(DEVICES):
-        raise UserError(unknown("device", name, [CPU, *kinds(DEVICES)]))
+        raise UserError(f"unknown device {name!r}. Choose from: {listing([CPU, *kinds(DEVICES)])}.")
     backend: Device = load(DEVICES, name)()
     return backend

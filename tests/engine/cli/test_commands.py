@@ -138,7 +138,6 @@ def test_a_plug_ins_settings_are_listed_as_a_study_would_write_them(monkeypatch)
         (["run", "study.yaml"], "study.yaml, line 1: unknown kind 'ubc'. Did you mean 'ucb'?"),
         (["run", "starter", "--seeds", "0"], "--seeds 0: seeds should be greater"),
         (["run", "starter", "--out", "."], "not empty"),
-        (["run", "starter", "--device", "CUDDA"], "unknown device 'cudda'. Did you mean 'cuda'?"),
         (["list", "linubc"], "unknown kind 'linubc'. Did you mean 'linucb'?"),
         (["table", "nowhere"], "no manifest.json"),
         (["init", "study.yaml/inside"], "study.yaml"),
@@ -159,3 +158,9 @@ def test_every_setting_of_every_kind_has_a_description(group):
     kinds = [registry.load(group, name) for name in registry.kinds(group)]
     for model in [*kinds, *(kind.workload for kind in kinds if group == registry.WORLDS)]:
         assert [name for name, field in model.model_fields.items() if not field.description] == []
+
+
+def test_an_unknown_device_is_a_mistake_of_usage_and_is_not_taken_for_the_cpu():
+    result = seedsweep("run", "starter", "--device", "GPU")
+    assert result.returncode == 2
+    assert "unknown device 'gpu'. Choose from: cpu, cuda." in result.stderr
