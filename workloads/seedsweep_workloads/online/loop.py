@@ -32,22 +32,14 @@ def play_block(
     trajectory: Trajectory,
 ) -> None:
     """Plays one block, and fills `trajectory` round by round."""
-    arguments = (
-        world.state,
-        agent.state,
-        problem.arms,
-        problem.reward_scale,
-        delayed,
-        rng,
-        trajectory,
-    )
+    arguments = world.state, agent.state, problem.arms, problem.reward_scale, delayed, trajectory
     choose, learn = agent.choose, agent.learn
     if world.is_compilable and agent.is_compilable:
         loop = _compiled_loop(world.observe, world.step, choose, learn)
-        return loop(arguments)
+        return loop(arguments, rng)
     if agent.is_compilable:
         choose, learn = _compiled(choose), _compiled(learn)
-    _loop(world.observe, world.step, choose, learn, *arguments)
+    _loop(world.observe, world.step, choose, learn, *arguments, rng)
 
 
 @compilable
@@ -61,8 +53,8 @@ def _loop(
     arms: int,
     reward_scale: RewardScale,
     delayed: DelayedFeedback | None,
-    rng: np.random.Generator,
     trajectory: Trajectory,
+    rng: np.random.Generator,
 ) -> None:
     for t in range(len(trajectory.arms)):
         observation = observe(world_state, t)
@@ -99,9 +91,10 @@ def _compiled_loop(
     """Compiles the loop for one world and one policy."""
 
     # A new process finds a closure over plain functions in Numba's disk cache. It would not find
-    # a compiled function that was handed them by Python.
-    def loop(arguments: tuple[Any, ...]) -> None:
-        _loop(observe, step, choose, learn, *arguments)
+    # a compiled function that was handed them by Python. The generator stays outside the tuple,
+    # whose type Numba would otherwise work out anew at every call.
+    def loop(arguments: tuple[Any, ...], rng: np.random.Generator) -> None:
+        _loop(observe, step, choose, learn, *arguments, rng)
 
     return compiled(loop)
 
