@@ -60,5 +60,5 @@ def regrets_here(study: Study) -> list[float]:
     plan = make_plan(load_study(study))
     cell = next(iter(plan.estimates))
     events = plan.experiments[cell.world].run([cell], plan.seeds)
-    rows = (event.batch for event in events if getattr(event, "table", "") == "replicas")
-    return [row["regret"][0].as_py() for row in rows]
+    batches = (event.batch for event in events if getattr(event, "table", "") == "replicas")
+    return [regret for batch in batches for regret in batch["regret"].to_pylist()]

@@ -21,6 +21,7 @@ NO_SUCH_ARM = "the policy chose an arm that doesn't exist"
 NO_PROBABILITY = "the policy gave a probability that is not above 0 and at most 1"
 
 _Function = Callable[..., Any]
+_Arguments = tuple[Any, Any, int, RewardScale, DelayedFeedback | None, Trajectory]
 
 
 def play_block(
@@ -93,7 +94,7 @@ def _compiled_loop(
     # A new process finds a closure over plain functions in Numba's disk cache. It would not find
     # a compiled function that was handed them by Python. The generator stays outside the tuple,
     # whose type Numba would otherwise work out anew at every call.
-    def loop(arguments: tuple[Any, ...], rng: np.random.Generator) -> None:
+    def loop(arguments: _Arguments, rng: np.random.Generator) -> None:
         _loop(observe, step, choose, learn, *arguments, rng)
 
     return compiled(loop)
