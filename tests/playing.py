@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 
+from seedsweep_workloads.numerics.network import layer_weights
 from seedsweep_workloads.online.loop import play_block
 from seedsweep_workloads.online.policy import Cost, OnlinePolicy, Problem
 from seedsweep_workloads.online.protocol import Agent, Feedback, Observation, Trajectory
@@ -71,8 +72,8 @@ def layers_of(network):
     """A compiled network's weights and biases, as tensors that share its memory."""
     import torch
 
-    rest, layers = torch.from_numpy(network.weights), []
-    for inputs, outputs in itertools.pairwise(network.widths.tolist()):
-        layer, rest = rest[: (inputs + 1) * outputs], rest[(inputs + 1) * outputs :]
-        layers.append((layer[outputs:].view(inputs, outputs), layer[:outputs]))
+    layers = []
+    for number, (inputs, outputs) in enumerate(itertools.pairwise(network.widths.tolist())):
+        biases, matrix = map(torch.from_numpy, layer_weights(network, number))
+        layers.append((matrix[:inputs, :outputs], biases[:outputs]))
     return layers

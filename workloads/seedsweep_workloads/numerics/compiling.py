@@ -19,12 +19,13 @@ from typing import Any, TypeVar, cast
 import llvmlite.binding
 import numba
 from numba.core.errors import NumbaError
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Sums may be reordered, which lets them use vector instructions. NaN keeps its meaning.
 _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+INLINED: Any = {"forceinline": True, "_nrt": False, **_OPTIONS}
 _PACKAGE = __name__.partition(".")[0]
 _UNCACHED: set[object] = set()
 _CACHE_DIR = vars(numba.config)["CACHE_DIR"]
@@ -49,7 +50,12 @@ def compilable(function: F) -> F:
 
     It may make no array. Counting references to arrays would cost more than most of these do.
     """
-    return register_jitable(forceinline=True, _nrt=False, **_OPTIONS)(function)
+    return register_jitable(**INLINED)(function)
+
+
+def subroutine(function: F) -> F:
+    """Does the same for a long function with several callers, which is then compiled only once."""
+    return register_jitable(_nrt=False, **_OPTIONS)(function)
 
 
 def compilable_with_arrays(function: F) -> F:
@@ -83,6 +89,13 @@ def compiled(function: F) -> F:
         return known[0](*arguments)
 
     return cast(F, call)
+
+
+def always_compiled(function: F) -> F:
+    """Marks a compilable function that should run compiled even when Python calls it."""
+    from_python = compiled(function)
+    overload(from_python, strict=False, jit_options=INLINED)(lambda *_: function)
+    return from_python
 
 
 def _dispatcher(function: FunctionType, arguments: tuple[Any, ...]) -> Any:
@@ -148,7 +161,15 @@ def numba_setting(name: str, value: object) -> Iterator[None]:
         setattr(numba.config, name, before)
 
 
+def has_avx512() -> bool:
+    """Returns whether the code is compiled for a CPU with 32 registers of 64 bytes."""
+    return "+avx512f" in _cpu_type()[1]
+
+
 def _cpu_type() -> tuple[str, str]:
     """Returns its name and features. Machines of several types may share one home folder."""
     name = getattr(numba.config, "CPU_NAME", None) or llvmlite.binding.get_host_cpu_name()
-    return name, llvmlite.binding.get_host_cpu_features().flatten()
+    features = vars(numba.config)["CPU_FEATURES"]
+    if features is None:
+        features = llvmlite.binding.get_host_cpu_features().flatten()
+    return name, features

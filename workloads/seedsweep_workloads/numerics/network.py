@@ -1,8 +1,8 @@
 """A small ReLU network for compiled policies: its forward and backward passes, and Adam.
 
-It is in float32, and its matrix products are BLAS's. A policy supplies only the gradient of its
-loss at the outputs. All layers share one flat array, so that the compiled code is the same for any
-number of them.
+A policy supplies only the gradient of its loss at the outputs. The network is in float32, and each
+layer is padded to whole cache lines with units that stay zero. All layers share one flat array, so
+that the compiled code is the same for any number of them.
 """
 
 import itertools
@@ -11,11 +11,20 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import scipy.linalg  # noqa: F401 (its BLAS must be loaded by the time that threads are limited)
 
 from seedsweep.interface import stream
 from seedsweep_workloads.numerics.arrays import Floats, Integers, Singles
-from seedsweep_workloads.numerics.compiling import compilable, compilable_with_arrays
+from seedsweep_workloads.numerics.compiling import compilable, subroutine
+from seedsweep_workloads.numerics.matrices import multiply, transpose
+from seedsweep_workloads.numerics.simd import (
+    LINE,
+    aligned_zeros,
+    broadcast,
+    load,
+    maximum,
+    padded,
+    store,
+)
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 
@@ -26,16 +35,24 @@ _NEGLIGIBLE = 1e-30
 class Network(NamedTuple):
     """The weights of a network, or their gradient."""
 
-    widths: Integers  # from the inputs to the outputs
+    widths: Integers  # from the inputs to the outputs, without the padding
     weights: Singles  # for each layer, its biases and then its [inputs, outputs] matrix
 
 
 class Activations(NamedTuple):
-    """A [rows, width] array for each layer: its values, or the loss's gradient at them."""
+    """A [rows, width] array for each layer."""
 
     layers: Singles  # all of them, one after another
-    inputs: Singles  # a view of the first
-    outputs: Singles  # a view of the last
+    inputs: Singles  # a view of the first. It is padded, and the padding must stay zero
+    outputs: Singles  # the same, of the last
+
+
+class Gradient(NamedTuple):
+    """A loss's gradient, and room to work it out in."""
+
+    weights: Network
+    errors: Activations  # the gradient at each layer's values
+    transposed: Singles  # any one layer's matrix
 
 
 class Adam(NamedTuple):
@@ -45,13 +62,6 @@ class Adam(NamedTuple):
     steps: Integers  # [1]
     mean: Singles  # of the gradient
     mean_square: Singles
-
-
-class _Layer(NamedTuple):
-    biases: Singles
-    matrix: Singles
-    inputs: Singles
-    outputs: Singles
 
 
 def initial_layers(widths: Sequence[int], seed: int) -> Iterator[Floats]:
@@ -66,67 +76,100 @@ def initial_layers(widths: Sequence[int], seed: int) -> Iterator[Floats]:
 
 def new_network(widths: Sequence[int], seed: int) -> Network:
     """Returns an untrained network."""
-    layers = [layer.ravel() for layer in initial_layers(widths, seed)]
-    return Network(np.array(widths), np.concatenate(layers, dtype=np.float32))
+    size = sum((padded(m, LINE) + 1) * padded(n, LINE) for m, n in itertools.pairwise(widths))
+    network = Network(np.array(widths), aligned_zeros(size, dtype=np.float32))
+    for number, layer in enumerate(initial_layers(widths, seed)):
+        biases, matrix = layer_weights(network, number)
+        inputs, outputs = widths[number : number + 2]
+        biases[:outputs], matrix[:inputs, :outputs] = layer[0], layer[1:]
+    return network
+
+
+def copy_of(network: Network) -> Network:
+    """Returns a network with the same weights, in memory of its own."""
+    weights = _zeros_like(network)
+    weights[:] = network.weights
+    return Network(network.widths, weights)
 
 
 def new_activations(widths: Sequence[int], rows: int) -> Activations:
     """Returns room for a batch of that many rows."""
-    layers = np.zeros(rows * sum(widths), np.float32)
-    inputs, outputs = layers[: rows * widths[0]], layers[-rows * widths[-1] :]
+    sizes = [rows * padded(width, LINE) for width in widths]
+    layers = aligned_zeros(sum(sizes), dtype=np.float32)
+    inputs, outputs = layers[: sizes[0]], layers[-sizes[-1] :]
     return Activations(layers, inputs.reshape(rows, -1), outputs.reshape(rows, -1))
+
+
+def new_gradient(network: Network, rows: int) -> Gradient:
+    """Returns room for the gradient of a batch of that many rows."""
+    widths = network.widths.tolist()
+    sizes = [padded(m, LINE) * padded(n, LINE) for m, n in itertools.pairwise(widths[1:])]
+    return Gradient(
+        Network(network.widths, _zeros_like(network)),
+        new_activations(widths, rows),
+        transposed=aligned_zeros(max(sizes, default=0), dtype=np.float32),
+    )
 
 
 def new_adam(network: Network, learning_rate: float) -> Adam:
     """Returns an optimiser that has taken no step."""
-    mean, mean_square = np.zeros((2, len(network.weights)), np.float32)
-    return Adam(learning_rate, np.zeros(1, np.int64), mean, mean_square)
+    return Adam(learning_rate, np.zeros(1, np.int64), _zeros_like(network), _zeros_like(network))
 
 
-@compilable
+def _zeros_like(network: Network) -> Singles:
+    return aligned_zeros(len(network.weights), dtype=np.float32)
+
+
+@subroutine
 def forward(network: Network, activations: Activations) -> None:
     """Works out every layer's values from `activations.inputs`. The last has no ReLU."""
     depth = len(network.widths) - 1
     for number in range(depth):
-        biases, matrix, inputs, outputs = _layer(network, activations, number)
-        _multiply(inputs, matrix, outputs)
-        floor = np.float32(0 if number < depth - 1 else -np.inf)
-        for row in range(len(outputs)):
-            for unit in range(len(biases)):
-                value = outputs[row, unit] + biases[unit]
-                outputs[row, unit] = floor if value < floor else value  # NaN stays NaN
+        biases, matrix = layer_weights(network, number)
+        inputs, outputs = _layer_values(network, activations, number)
+        multiply(inputs, matrix[: network.widths[number]], outputs)
+        floor = broadcast(np.float32(0 if number < depth - 1 else -np.inf))
+        for unit in range(0, len(biases), LINE):
+            bias = load(biases, unit)
+            for row in range(len(outputs)):
+                at = row * len(biases) + unit
+                store(outputs, at, maximum(floor, load(outputs, at) + bias))  # NaN stays NaN
 
 
-@compilable
-def backward(
-    network: Network, activations: Activations, errors: Activations, gradient: Network
-) -> None:
-    """Fills `gradient`, after `forward`, from the loss's gradient in `errors.outputs`."""
-    zero = np.float32(0)
-    for number in range(len(network.widths) - 2, -1, -1):
-        _, matrix, inputs, _ = _layer(network, activations, number)
-        at_biases, at_matrix, at_inputs, at_outputs = _layer(gradient, errors, number)
-        _multiply(inputs.T, at_outputs, at_matrix)
-        at_biases[:] = zero
-        for row in range(len(at_outputs)):
-            for unit in range(len(at_biases)):
-                at_biases[unit] += at_outputs[row, unit]
+@subroutine
+def backward(network: Network, activations: Activations, gradient: Gradient) -> None:
+    """Fills `gradient.weights`, after `forward`, from the loss's in `gradient.errors.outputs`."""
+    widths, zero = network.widths, np.float32(0)
+    for number in range(len(widths) - 2, -1, -1):
+        inputs, _ = _layer_values(network, activations, number)
+        at_inputs, at_outputs = _layer_values(network, gradient.errors, number)
+        at_biases, at_matrix = layer_weights(gradient.weights, number)
+        multiply(inputs.T, at_outputs, at_matrix[: widths[number]])
+        for unit in range(0, len(at_biases), LINE):
+            sums = broadcast(zero)
+            for row in range(len(at_outputs)):
+                sums = sums + load(at_outputs, row * len(at_biases) + unit)
+            store(at_biases, unit, sums)
+
         if number > 0:
-            _multiply(at_outputs, matrix.T, at_inputs)
-            for row in range(len(inputs)):
-                for unit in range(inputs.shape[1]):
-                    at_inputs[row, unit] = at_inputs[row, unit] if inputs[row, unit] > 0 else zero
+            _, matrix = layer_weights(network, number)
+            transposed = gradient.transposed[: matrix.size].reshape(matrix.shape[::-1])
+            transpose(matrix, transposed)
+            multiply(at_outputs, transposed[: widths[number + 1]], at_inputs)
+            values, errors = inputs.reshape(inputs.size), at_inputs.reshape(inputs.size)
+            for i in range(len(values)):
+                errors[i] = errors[i] if values[i] > 0 else zero
 
 
-@compilable
-def descend(adam: Adam, network: Network, gradient: Network) -> None:
+@subroutine
+def descend(adam: Adam, network: Network, gradient: Gradient) -> None:
     """Takes one step of Adam."""
     adam.steps[0] += 1
     root_bias = math.sqrt(1 - BETA2 ** adam.steps[0])
     rate = np.float32(adam.learning_rate * root_bias / (1 - BETA1 ** adam.steps[0]))
     epsilon = np.float32(EPSILON * root_bias)
     for i in range(len(network.weights)):
-        slope = gradient.weights[i]
+        slope = gradient.weights.weights[i]
         mean = adam.mean[i] + np.float32(1 - BETA1) * (slope - adam.mean[i])
         square = adam.mean_square[i] + np.float32(1 - BETA2) * (slope * slope - adam.mean_square[i])
         adam.mean[i], adam.mean_square[i] = _flushed(mean), _flushed(square)
@@ -134,35 +177,37 @@ def descend(adam: Adam, network: Network, gradient: Network) -> None:
 
 
 @compilable
-def copy_weights(source: Network, target: Network) -> None:
-    """Makes `target` the same as `source`."""
-    for i, weight in enumerate(source.weights):
-        target.weights[i] = weight
+def layer_weights(network: Network, number: int) -> tuple[Singles, Singles]:
+    """Returns views of a layer's biases and of its matrix, with their padding."""
+    start = 0
+    for earlier in range(number):
+        start += (_width(network, earlier) + 1) * _width(network, earlier + 1)
+    inputs, outputs = _width(network, number), _width(network, number + 1)
+    weights = network.weights[start : start + (inputs + 1) * outputs]
+    return weights[:outputs], weights[outputs:].reshape(inputs, outputs)
 
 
-@compilable_with_arrays
-def _multiply(a: Singles, b: Singles, product: Singles) -> None:
-    np.dot(a, b, product)
+@compilable
+def _layer_values(
+    network: Network, activations: Activations, number: int
+) -> tuple[Singles, Singles]:
+    """Returns views of a layer's inputs and of its outputs."""
+    rows, start = len(activations.inputs), 0
+    for earlier in range(number):
+        start += rows * _width(network, earlier)
+    inputs, outputs = _width(network, number), _width(network, number + 1)
+    values = activations.layers[start : start + rows * (inputs + outputs)]
+    return (
+        values[: rows * inputs].reshape(rows, inputs),
+        values[rows * inputs :].reshape(rows, outputs),
+    )
+
+
+@compilable
+def _width(network: Network, number: int) -> int:
+    return padded(network.widths[number], LINE)
 
 
 @compilable
 def _flushed(value: np.float32) -> np.float32:
     return np.float32(0) if abs(value) < np.float32(_NEGLIGIBLE) else value
-
-
-@compilable
-def _layer(network: Network, activations: Activations, number: int) -> _Layer:
-    """Returns views of one layer's weights, and of the values on either side of it."""
-    widths, rows = network.widths, len(activations.inputs)
-    biases = inputs = 0  # where each starts
-    for earlier in range(number):
-        biases += (widths[earlier] + 1) * widths[earlier + 1]
-        inputs += rows * widths[earlier]
-    fan_in, fan_out = widths[number], widths[number + 1]
-    matrix, outputs = biases + fan_out, inputs + rows * fan_in
-    return _Layer(
-        network.weights[biases:matrix],
-        network.weights[matrix : matrix + fan_in * fan_out].reshape(fan_in, fan_out),
-        activations.layers[inputs:outputs].reshape(rows, fan_in),
-        activations.layers[outputs : outputs + rows * fan_out].reshape(rows, fan_out),
-    )

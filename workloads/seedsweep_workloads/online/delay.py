@@ -6,6 +6,7 @@ import numpy as np
 
 from seedsweep_workloads.numerics.arrays import Floats, Integers
 from seedsweep_workloads.numerics.compiling import compilable
+from seedsweep_workloads.numerics.vectors import copy_into
 from seedsweep_workloads.online.policy import Problem
 from seedsweep_workloads.online.protocol import Feedback, Observation
 from seedsweep_workloads.online.rows import Row, row_at
@@ -47,8 +48,7 @@ def empty_queue(problem: Problem, keeps_rows: bool) -> DelayedFeedback | None:
 def enqueue(queue: DelayedFeedback, feedback: Feedback) -> range:
     """Adds a round, and returns the numbers of the rounds that are now due to be learnt."""
     slot = queue.counts[_ADDED] % len(queue.arms)
-    for column, value in enumerate(feedback.observation.context):
-        queue.contexts[slot, column] = value
+    copy_into(feedback.observation.context, queue.contexts[slot])
     _keep_row(queue.rows, slot, feedback.observation.row)
     queue.arms[slot] = feedback.arm
     queue.rewards[slot] = feedback.reward

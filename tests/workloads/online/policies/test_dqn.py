@@ -7,6 +7,7 @@ import oracles
 from playing import layers_of, play, random_problem
 from seedsweep_workloads.numerics import counters
 from seedsweep_workloads.numerics.arrays import frozen
+from seedsweep_workloads.numerics.compiling import compilable
 from seedsweep_workloads.online.loop import play_block
 from seedsweep_workloads.online.policies.dqn import DQN
 from seedsweep_workloads.online.policy import Problem
@@ -27,18 +28,21 @@ def draws(seed, purpose, width):
     )
 
 
-def train(agent, problem, contexts, rewards, next_contexts, terminal):
-    """The compiled policy, in a world that Python steps."""
+@compilable
+def observe(steps, t):
+    return Observation(steps[0][t], None)
 
-    def observe(_, t):
-        return Observation(frozen(contexts[t]), None)
 
-    def step(_, t, observation, arm):
-        return Outcome(
-            rewards[t, arm], Observation(frozen(next_contexts[t]), None), terminal[t], False
-        )
+@compilable
+def step(steps, t, observation, arm):
+    _, rewards, next_contexts, terminal = steps
+    return Outcome(rewards[t, arm], Observation(next_contexts[t], None), terminal[t], False)
 
-    world, trajectory = Dynamics(None, observe, step, False), Trajectory.blank(0, problem.rounds)
+
+def train(agent, problem, *steps):
+    """The compiled policy, in a world that gives the steps as `episodes` has them."""
+    world = Dynamics(tuple(map(frozen, steps)), observe, step)
+    trajectory = Trajectory.blank(0, problem.rounds)
     play_block(world, agent, problem, None, np.random.default_rng(0), trajectory)
     return trajectory
 

@@ -15,15 +15,18 @@ from seedsweep_workloads.numerics.counters import key, uniform_at
 from seedsweep_workloads.numerics.network import (
     Activations,
     Adam,
+    Gradient,
     Network,
     backward,
-    copy_weights,
+    copy_of,
     descend,
     forward,
     new_activations,
     new_adam,
+    new_gradient,
     new_network,
 )
+from seedsweep_workloads.numerics.vectors import copy_into
 from seedsweep_workloads.online.policies.replay_buffer import (
     ReplayBuffer,
     empty_buffer,
@@ -102,13 +105,12 @@ class DQN(OnlinePolicy):
             replay_key=np.uint64(key(seed, "replay")),
             choices=np.zeros(1, np.int64),
             online=online,
-            target=online._replace(weights=online.weights.copy()),
-            gradient=online._replace(weights=np.zeros_like(online.weights)),
+            target=copy_of(online),
+            gradient=new_gradient(online, self.batch_size),
             adam=new_adam(online, self.learning_rate),
             replay=empty_buffer(self.buffer_size, problem),
             single=new_activations(widths, 1),
             batch=new_activations(widths, self.batch_size),
-            errors=new_activations(widths, self.batch_size),
             slots=np.zeros(self.batch_size, np.int64),
             next_arms=np.zeros(self.batch_size, np.int64),
             targets=np.zeros(self.batch_size, np.float32),
@@ -139,13 +141,12 @@ class State(NamedTuple):
     choices: Integers  # [1]: how many it has made
     online: Network
     target: Network
-    gradient: Network
+    gradient: Gradient
     adam: Adam
     replay: ReplayBuffer
     # Room to work in
     single: Activations
     batch: Activations
-    errors: Activations
     slots: Integers
     next_arms: Integers
     targets: Singles
@@ -162,10 +163,9 @@ def epsilon_after(schedule: EpsilonSchedule, rewards: int) -> float:
 @compilable
 def choose(state: State, observation: Observation, rng: np.random.Generator) -> Choice:
     """Picks the arm with the highest Q value, or with probability ε any arm."""
-    for column, value in enumerate(observation.context):
-        state.single.inputs[0, column] = value
+    copy_into(observation.context, state.single.inputs[0])
     forward(state.online, state.single)
-    q = state.single.outputs[0]
+    q = state.single.outputs[0, : state.online.widths[-1]]
     for value in q:
         if not math.isfinite(value):
             raise FloatingPointError("a Q value is not finite; try a lower learning_rate")
@@ -188,23 +188,24 @@ def learn(state: State, feedback: Feedback) -> None:
     if steps >= state.warmup and steps % state.train_every == 0:
         _update(state)
     if steps % state.target_every == 0:
-        copy_weights(state.online, state.target)
+        copy_into(state.online.weights, state.target.weights)
 
 
 @compilable
 def _update(state: State) -> None:
-    replay, batch, errors, size = state.replay, state.batch, state.errors, len(state.slots)
+    replay, batch, size = state.replay, state.batch, len(state.slots)
     first_draw = state.adam.steps[0] * (size + size % 2)  # a GPU draws whole pairs
     sample(replay, state.replay_key, first_draw, state.slots)
     _find_targets(state)
 
     gather(replay.contexts, state.slots, batch.inputs)
     forward(state.online, batch)
-    errors.outputs[:] = 0
+    errors = state.gradient.errors
+    errors.outputs.fill(0)
     for row, slot in enumerate(state.slots):
         arm = replay.arms[slot]
         errors.outputs[row, arm] = 2 / size * (batch.outputs[row, arm] - state.targets[row])
-    backward(state.online, batch, errors, state.gradient)
+    backward(state.online, batch, state.gradient)
     descend(state.adam, state.online, state.gradient)
 
 
@@ -219,7 +220,7 @@ def _find_targets(state: State) -> None:
     gather(replay.next_contexts, state.slots, batch.inputs)
     forward(state.online if state.double else state.target, batch)
     for row in range(len(state.slots)):
-        state.next_arms[row] = _argmax(batch.outputs[row])
+        state.next_arms[row] = _argmax(batch.outputs[row, : state.online.widths[-1]])
     if state.double:
         forward(state.target, batch)
     for row, slot in enumerate(state.slots):

@@ -12,6 +12,7 @@ from pydantic import Field
 from seedsweep.interface import Whole
 from seedsweep_workloads.numerics.arrays import Floats, Integers
 from seedsweep_workloads.numerics.compiling import compilable
+from seedsweep_workloads.numerics.vectors import copy_into
 from seedsweep_workloads.online.policies.choosing import best_arm
 from seedsweep_workloads.online.policies.ridge import (
     Ridge,
@@ -93,7 +94,6 @@ def learn(state: State, feedback: Feedback) -> None:
         if seen[0] >= len(arms):
             set_context(state.model, contexts[oldest])
             update(state.model, arms[oldest], rewards[oldest], -1.0)
-        for column, value in enumerate(feedback.observation.context):
-            contexts[oldest, column] = value
+        copy_into(feedback.observation.context, contexts[oldest])
         arms[oldest], rewards[oldest] = feedback.arm, feedback.reward
         seen[0] += 1

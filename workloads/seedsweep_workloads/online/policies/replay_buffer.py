@@ -7,6 +7,8 @@ import numpy as np
 from seedsweep_workloads.numerics.arrays import Booleans, Integers, Singles
 from seedsweep_workloads.numerics.compiling import compilable
 from seedsweep_workloads.numerics.counters import uniform_at
+from seedsweep_workloads.numerics.simd import LINE, aligned_zeros, load, padded, store
+from seedsweep_workloads.numerics.vectors import copy_into
 from seedsweep_workloads.online.policy import Problem
 from seedsweep_workloads.online.protocol import Feedback
 
@@ -15,7 +17,7 @@ class ReplayBuffer(NamedTuple):
     """A ring with a slot for each transition."""
 
     added: Integers  # [1]: how many there have been
-    contexts: Singles
+    contexts: Singles  # padded, as a network's inputs are
     arms: Integers
     rewards: Singles
     next_contexts: Singles  # it has no slots in a one-step world
@@ -24,13 +26,15 @@ class ReplayBuffer(NamedTuple):
 
 def empty_buffer(capacity: int, problem: Problem) -> ReplayBuffer:
     """Returns a buffer with that many slots, or with one for each round if that is fewer."""
-    slots = min(capacity, problem.rounds)
+    slots, columns = min(capacity, problem.rounds), padded(problem.dim, LINE)
     return ReplayBuffer(
         added=np.zeros(1, np.int64),
-        contexts=np.zeros((slots, problem.dim), np.float32),
+        contexts=aligned_zeros(slots, columns, dtype=np.float32),
         arms=np.zeros(slots, np.int64),
         rewards=np.zeros(slots, np.float32),
-        next_contexts=np.zeros((slots if problem.has_episodes else 0, problem.dim), np.float32),
+        next_contexts=aligned_zeros(
+            slots if problem.has_episodes else 0, columns, dtype=np.float32
+        ),
         terminal=np.zeros(slots, bool),
     )
 
@@ -39,11 +43,9 @@ def empty_buffer(capacity: int, problem: Problem) -> ReplayBuffer:
 def remember(buffer: ReplayBuffer, feedback: Feedback) -> None:
     """Stores a transition in place of the oldest."""
     slot = buffer.added[0] % len(buffer.arms)
-    for column, value in enumerate(feedback.observation.context):
-        buffer.contexts[slot, column] = value
+    copy_into(feedback.observation.context, buffer.contexts[slot])
     if len(buffer.next_contexts):
-        for column, value in enumerate(feedback.next_observation.context):
-            buffer.next_contexts[slot, column] = value
+        copy_into(feedback.next_observation.context, buffer.next_contexts[slot])
     buffer.arms[slot] = feedback.arm
     buffer.rewards[slot] = feedback.reward
     buffer.terminal[slot] = feedback.terminal
@@ -61,7 +63,7 @@ def sample(buffer: ReplayBuffer, key: np.uint64, first_draw: int, slots: Integer
 @compilable
 def gather(contexts: Singles, slots: Integers, inputs: Singles) -> None:
     """Copies the contexts in those slots into the rows of `inputs`."""
+    columns = inputs.shape[1]
     for row, slot in enumerate(slots):
-        source, target = contexts[slot], inputs[row]
-        for column in range(len(target)):
-            target[column] = source[column]
+        for column in range(0, columns, LINE):
+            store(inputs, row * columns + column, load(contexts, slot * columns + column))
