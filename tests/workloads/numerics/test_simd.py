@@ -1,11 +1,13 @@
 """The compiled arithmetic that the fast policies and worlds rest on."""
 
+import itertools
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from seedsweep_workloads.numerics import counters
-from seedsweep_workloads.numerics.cholesky import factorise, solve
+from seedsweep_workloads.numerics.cholesky import factorise, panel_start
 from seedsweep_workloads.numerics.compiling import compiled
 from seedsweep_workloads.numerics.simd import (
     aligned_zeros,
@@ -15,7 +17,9 @@ from seedsweep_workloads.numerics.simd import (
     maximum,
     store,
     total,
+    transpose_square,
 )
+from seedsweep_workloads.numerics.span import empty_span, project
 
 
 def every_operation(numbers, places):
@@ -32,20 +36,54 @@ def test_lanes_compute_what_numpy_does():
     assert all(aligned_zeros(size, 3).ctypes.data % 64 == 0 for size in range(1, 20))
 
 
-@compiled
-def factorise_and_solve(u, x):
-    factorise(u)
-    solve(u, x)
+def transposed_between_rows(source, target):
+    transpose_square(source, 3, 40, target, 5, 21)
 
 
-@pytest.mark.parametrize("size", [4, 8, 12, 36, 128])
-def test_cholesky_is_lapacks(size):
-    rng, columns = np.random.default_rng(size), -(-size // 8) * 8
-    rows, x = rng.normal(size=(2 * size, size)), np.pad(rng.normal(size=size), (0, columns - size))
-    q, expected = rows.T @ rows, np.linalg.solve(np.linalg.cholesky(rows.T @ rows), x[:size])
-    strips = np.pad(q, ((0, 0), (0, columns - size))).reshape(size, -1, 8).transpose(1, 0, 2).copy()
-    factorise_and_solve(strips, x)
-    assert x == pytest.approx(np.pad(expected, (0, columns - size)))
+@pytest.mark.parametrize("run", [transposed_between_rows, compiled(transposed_between_rows)])
+def test_a_square_is_transposed_from_and_into_longer_rows(run):
+    source, target = np.arange(640, dtype="f").reshape(16, 40), np.zeros((16, 21), "f")
+    run(source, target)
+    assert np.array_equal(target, np.pad(source[:, 3:19].T, ((0, 0), (5, 0))))
+
+
+@pytest.mark.parametrize("panels", [1, 2, 5, 16])
+def test_cholesky_is_lapacks_whether_in_one_go_or_panel_by_panel(panels):
+    rng, size = np.random.default_rng(panels), 8 * panels
+    rows, borders = rng.normal(size=(3, 2 * size, size)), rng.normal(size=(3, 8, size))
+    q = rows.transpose(0, 2, 1) @ rows
+    expected = np.linalg.solve(np.linalg.cholesky(q), borders.transpose(0, 2, 1))
+
+    def set_panel(panel, values):
+        start = panel_start(panel)
+        matrices[:, start : start + values[0].size] = values.transpose(0, 2, 1).reshape(3, -1)
+
+    matrices, reciprocals = np.zeros((3, panel_start(panels + 1))), np.zeros((3, size))
+    for steps in [0, panels], range(panels + 1):
+        for done, wanted in itertools.pairwise(steps):
+            for panel in range(done, wanted):
+                set_panel(panel, q[:, 8 * panel : 8 * panel + 8, : 8 * panel + 8])
+            set_panel(wanted, borders[:, :, : 8 * wanted])
+            compiled_factorise(matrices, reciprocals, wanted, done)
+        solved = matrices[:, panel_start(panels) :][:, : 8 * size]
+        assert solved.reshape(expected.shape) == pytest.approx(expected)
+
+
+compiled_factorise, compiled_project = compiled(factorise), compiled(project)
+
+
+@pytest.mark.parametrize(("dim", "rank"), [(1, 1), (17, 15), (40, 40), (125, 60)])
+def test_the_span_has_the_contexts_rank_and_keeps_their_inner_products(dim, rank):
+    rng, span, coordinates = np.random.default_rng(dim), empty_span(dim), []
+    contexts = rng.normal(size=(300, rank)) @ rng.normal(size=(rank, dim))
+    contexts *= 10.0 ** rng.integers(-6, 6, (300, 1))
+    for context in contexts:
+        compiled_project(span, context)
+        coordinates.append(span.coordinates.copy())
+    assert span.rank[0] == rank
+    lengths = np.linalg.norm(contexts, axis=1, keepdims=True)
+    before, after = contexts / lengths, np.array(coordinates) / lengths
+    assert after @ after.T == pytest.approx(before @ before.T, abs=1e-10)
 
 
 def test_counted_numbers_are_splitmix64s_halves_and_uniform():
