@@ -15,7 +15,7 @@ from seedsweep_workloads.adapters.classes import ClassSettings, adopted, require
 from seedsweep_workloads.adapters.compiled import compiled_agent, scalar_attributes
 from seedsweep_workloads.adapters.methods import extras
 from seedsweep_workloads.adapters.opened import watching
-from seedsweep_workloads.adapters.python_replica import PythonReplica
+from seedsweep_workloads.adapters.python_replica import python_agent
 from seedsweep_workloads.adapters.quiet import muted
 from seedsweep_workloads.adapters.trial import ROUNDS, TrialRun, unrepeatable
 from seedsweep_workloads.online.policy import Cost, OnlinePolicy, PlayRounds, Problem, Trial
@@ -90,7 +90,7 @@ class _UsersPolicy(ClassSettings, OnlinePolicy):
 
 
 class PythonPolicy(_UsersPolicy):
-    """A user's class whose methods run as they are, in the Python loop."""
+    """A user's class whose methods run as they are, uncompiled."""
 
     _on_choice: Callable[[int], None] | None = PrivateAttr(default=None)  # set in a trial
 
@@ -102,8 +102,7 @@ class PythonPolicy(_UsersPolicy):
         return Cost(seconds=2e-5, memory=0)
 
     def start(self, problem: Problem, seed: int) -> Agent:
-        replica = PythonReplica(self._new_instance(problem, seed), problem, self._on_choice)
-        return Agent(replica, PythonReplica.choose, PythonReplica.learn, is_compilable=False)
+        return python_agent(self._new_instance(problem, seed), problem, self._on_choice)
 
     def _new_trial(self, problem: Problem, play_rounds: PlayRounds, is_timed: bool) -> Trial:
         if is_timed:

@@ -1,72 +1,129 @@
-"""One instance of a user's policy, called from the Python loop."""
+"""One instance of a user's plain policy, which the round loop calls back."""
 
 import math
 import operator
 import reprlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from seedsweep_workloads.adapters.methods import extras
+from seedsweep_workloads.numerics.arrays import Floats
+from seedsweep_workloads.numerics.callbacks import Callback, call
+from seedsweep_workloads.numerics.compiling import compilable
+from seedsweep_workloads.numerics.vectors import copy_into
 from seedsweep_workloads.online.policy import Problem
-from seedsweep_workloads.online.protocol import Choice, Feedback, Observation
+from seedsweep_workloads.online.protocol import Agent, Choice, Feedback, Observation
+from seedsweep_workloads.online.rows import Row
 
-# What `learn` may ask for by name.
-_EXTRAS: dict[str, Callable[[Feedback], Any]] = {
-    "probability": lambda feedback: np.float64(feedback.probability),
-    "next_context": lambda feedback: feedback.next_observation.context.copy(),
-    "terminal": lambda feedback: np.bool_(feedback.terminal),
-    "truncated": lambda feedback: np.bool_(feedback.truncated),
-    "row": lambda feedback: dict(feedback.observation.row or {}),
-}
+OnChoice = Callable[[int], None]
 
 
-class PythonReplica:
+def python_agent(instance: Any, problem: Problem, on_choice: OnChoice | None) -> Agent:
+    """Makes an agent of an instance. A trial, which has `on_choice`, is not worth compiling."""
+    replica = _PythonReplica(instance, problem, on_choice)
+    state = _State(
+        Callback.of(replica.choose, like=(0, 1.0)),
+        Callback.of(replica.learn),
+        replica.context,
+        replica.next_context,
+        rewards_left=np.array([problem.max_rewards or math.inf], np.float64),
+    )
+    return Agent(state, _choose, _learn, is_compilable=not (replica.takes_rows or on_choice))
+
+
+class _State(NamedTuple):
+    choose: Callback
+    learn: Callback
+    # Where the loop leaves the contexts for those two
+    context: Floats
+    next_context: Floats
+    rewards_left: Floats  # [1]
+
+
+@compilable
+def _choose(state: _State, observation: Observation, rng: np.random.Generator) -> Choice:
+    """Asks the instance, which has a generator of its own."""
+    copy_into(observation.context, state.context)
+    choice: Choice = call(state.choose, observation.row)
+    return choice
+
+
+@compilable
+def _learn(state: _State, feedback: Feedback) -> None:
+    """Teaches the instance, but never more often than the `rounds` that it was promised."""
+    if state.rewards_left[0] > 0:
+        state.rewards_left[0] -= 1
+        observation, arm, reward, probability, next_observation, terminal, truncated = feedback
+        copy_into(observation.context, state.context)
+        if len(state.next_context):
+            copy_into(next_observation.context, state.next_context)
+        call(state.learn, observation.row, arm, reward, probability, terminal, truncated)
+
+
+class _PythonReplica:
     """Passes each round on to the instance, as copies, so that writing into one harms nothing."""
 
-    def __init__(
-        self, instance: Any, problem: Problem, on_choice: Callable[[int], None] | None
-    ) -> None:
+    def __init__(self, instance: Any, problem: Problem, on_choice: OnChoice | None) -> None:
         self._instance, self._arms, self._on_choice = instance, problem.arms, on_choice
-        self._rewards_left = problem.max_rewards or math.inf
         self._chooses_by_row = "row" in extras(type(instance), "choose")
         self._extras = extras(type(instance), "learn")
+        self.takes_rows = self._chooses_by_row or "row" in self._extras
+        self.context = np.zeros(problem.dim)
+        self.next_context = np.zeros(problem.dim if "next_context" in self._extras else 0)
 
-    def choose(self, observation: Observation, rng: np.random.Generator) -> Choice:
-        """Asks the instance, which has a generator of its own, and checks its answer."""
-        context = observation.context.copy()
+    def choose(self, row: Row | None) -> Choice:
         if self._chooses_by_row:
-            answer = self._instance.choose(context, row=dict(observation.row or {}))
+            answer = self._instance.choose(self.context.copy(), row=dict(row or {}))
         else:
-            answer = self._instance.choose(context)
-        if not (choice := self._as_choice(answer)):
-            raise ValueError(
-                f"{type(self._instance).__name__}.choose returned {reprlib.repr(answer)}. It "
-                f"should return an arm from 0 to {self._arms - 1}, alone or with a probability "
-                "above 0"
-            )
-        if self._on_choice:
-            self._on_choice(choice[0])
-        return choice
-
-    def learn(self, feedback: Feedback) -> None:
-        """Teaches the instance, but never more often than the `rounds` that it was promised."""
-        if not self._rewards_left:
-            return
-        self._rewards_left -= 1
-        named = {name: _EXTRAS[name](feedback) for name in self._extras}
-        context = feedback.observation.context.copy()
-        self._instance.learn(context, int(feedback.arm), float(feedback.reward), **named)
-
-    def _as_choice(self, answer: Any) -> Choice | None:
+            answer = self._instance.choose(self.context.copy())
         try:
-            arm, probability = answer if isinstance(answer, tuple) else (answer, None)
-            arm = operator.index(arm)
-            if not 0 <= arm < self._arms:
-                return None
-            if probability is None:
-                return arm, math.nan
-            return (arm, float(probability)) if 0 < probability <= 1 + 1e-9 else None
+            if isinstance(answer, tuple):
+                arm, probability = _with_probability(answer)
+            else:
+                arm, probability = operator.index(answer), math.nan
         except (TypeError, ValueError):
-            return None
+            raise self._refusal(answer) from None
+        if not 0 <= arm < self._arms:
+            raise self._refusal(answer)
+        if self._on_choice:
+            self._on_choice(arm)
+        return arm, probability
+
+    def learn(
+        self,
+        row: Row | None,
+        arm: int,
+        reward: float,
+        probability: float,
+        terminal: bool,
+        truncated: bool,
+    ) -> None:
+        if not self._extras:
+            self._instance.learn(self.context.copy(), int(arm), float(reward))
+            return
+        offered = {
+            "probability": np.float64(probability),
+            "next_context": self.next_context.copy(),
+            "terminal": np.True_ if terminal else np.False_,
+            "truncated": np.True_ if truncated else np.False_,
+            "row": dict(row or {}),
+        }
+        named = {name: offered[name] for name in self._extras}
+        self._instance.learn(self.context.copy(), int(arm), float(reward), **named)
+
+    def _refusal(self, answer: Any) -> ValueError:
+        return ValueError(
+            f"{type(self._instance).__name__}.choose returned {reprlib.repr(answer)}. It should "
+            f"return an arm from 0 to {self._arms - 1}, alone or with a probability above 0"
+        )
+
+
+def _with_probability(answer: tuple[Any, ...]) -> Choice:
+    arm, probability = answer
+    if probability is None:
+        return operator.index(arm), math.nan
+    if not 0 < probability <= 1 + 1e-9:
+        raise ValueError
+    return operator.index(arm), float(probability)

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from seedsweep_workloads.numerics.arrays import Floats
+from seedsweep_workloads.numerics.arrays import Floats, Integers
+from seedsweep_workloads.numerics.compiling import compilable, compiled
 
 MAX_ARMS = 1_000
 
@@ -51,19 +52,59 @@ class Values(NamedTuple):
     levels: Sequence[str] = ()
 
 
+class Encoding(NamedTuple):
+    """Some variables as arrays, for compiled code. Each has an entry for every variable."""
+
+    widths: Integers
+    # For a Category, these leave a level's index as it is.
+    means: Floats
+    deviations: Floats
+    lows: Floats
+    highs: Floats
+
+    @classmethod
+    def of(cls, variables: Sequence[Variable]) -> Self:
+        """Describes those variables."""
+        numbers = [each if isinstance(each, Number) else Number(each.name) for each in variables]
+        scales = [(n.mean, n.deviation, *(n.limits or (-np.inf, np.inf))) for n in numbers]
+        widths = np.array([each.width for each in variables], np.int64)
+        return cls(widths, *np.array(scales, np.float64).reshape(-1, 4).T.copy())
+
+
 def encode(variables: Sequence[Variable], values: Mapping[str, NDArray[Any]], rows: int) -> Floats:
     """Returns raw features, [rows, columns], from numbers and from categories' level indices."""
-    raw = np.zeros((rows, 1 + sum(variable.width for variable in variables)))
-    raw[:, 0] = 1
-    column = 1
-    for variable in variables:
-        value = values[variable.name]
-        if isinstance(variable, Number):
-            value = np.clip(value, *variable.limits) if variable.limits else value
-            raw[:, column] = (value - variable.mean) / variable.deviation
-        elif variable.width == 1:
-            raw[:, column] = value
-        elif variable.width > 1:
-            raw[np.arange(rows), value.astype(np.int64) + column] = 1
-        column += variable.width
+    cells = np.empty((len(variables), rows))
+    for index, variable in enumerate(variables):
+        cells[index] = values[variable.name]
+    return encode_rows(Encoding.of(variables), cells.T)
+
+
+def encode_rows(encoding: Encoding, cells: Floats) -> Floats:
+    """Does the same from [rows, variables]."""
+    raw = np.empty((len(cells), 1 + encoding.widths.sum()))
+    _encode_rows(encoding, np.ascontiguousarray(cells), raw)
     return raw
+
+
+@compiled
+def _encode_rows(encoding: Encoding, cells: Floats, raw: Floats) -> None:
+    for row in range(len(raw)):
+        encode_row(encoding, cells[row], raw[row])
+
+
+@compilable
+def encode_row(encoding: Encoding, cells: Floats, raw: Floats) -> None:
+    """Fills one row of raw features, from each variable's number or level index."""
+    raw[0], column = 1.0, 1
+    for index, width in enumerate(encoding.widths):
+        value = cells[index]
+        if width == 1:
+            if value < encoding.lows[index]:
+                value = encoding.lows[index]
+            if value > encoding.highs[index]:
+                value = encoding.highs[index]
+            raw[column] = (value - encoding.means[index]) / encoding.deviations[index]
+        elif width > 1:
+            raw[column : column + width] = 0.0
+            raw[column + int(value)] = 1.0
+        column += width

@@ -8,7 +8,8 @@ import numpy as np
 
 from seedsweep.interface import UserError
 from seedsweep_workloads.numerics.arrays import Floats, Integers, frozen
-from seedsweep_workloads.numerics.compiling import compiled
+from seedsweep_workloads.numerics.compiling import compilable, compiled
+from seedsweep_workloads.numerics.simd import fetch
 from seedsweep_workloads.numerics.variables import Number, Variable
 
 FeatureSet = Literal["raw", "interactions", "polynomial"]
@@ -37,7 +38,7 @@ class Expansion:
         if self._feature_set == "raw":
             return raw
         contexts = np.empty((len(raw), self.width))
-        _multiply(frozen(raw), frozen(self.factors), contexts)
+        _expand_rows(frozen(raw), frozen(self.factors), contexts)
         return contexts
 
     def _has_square(self, variable: Variable) -> bool:
@@ -54,8 +55,6 @@ class Expansion:
             else:
                 with_columns = each.levels[len(each.levels) - each.width :]
                 raw += [f"{each.name}={level}" for level in with_columns]
-        if self._feature_set == "raw":
-            return tuple(raw)
         return tuple(f"{raw[a]}*{raw[b]}" if b else raw[a] for a, b in self.factors)
 
     @cached_property
@@ -65,13 +64,21 @@ class Expansion:
         owner = np.repeat(np.arange(len(widths)), widths)
         has_square = np.array([*map(self._has_square, self._variables)], dtype=bool)[owner]
         singles = np.stack([np.arange(len(owner) + 1), np.zeros(len(owner) + 1, np.int64)], axis=1)
+        if self._feature_set == "raw":
+            return singles
         pairs = 1 + np.argwhere(owner[:, None] < owner[None, :])
         squares = 1 + np.argwhere(np.diag(has_square))
         return np.concatenate([singles, pairs, squares])
 
 
 @compiled
-def _multiply(raw: Floats, factors: Integers, contexts: Floats) -> None:
+def _expand_rows(raw: Floats, factors: Integers, contexts: Floats) -> None:
     for row in range(len(raw)):
-        for column in range(len(factors)):
-            contexts[row, column] = raw[row, factors[column, 0]] * raw[row, factors[column, 1]]
+        expand_row(raw[row], factors, contexts[row])
+
+
+@compilable
+def expand_row(raw: Floats, factors: Integers, context: Floats) -> None:
+    """Fills a context from one row of raw features, by an `Expansion`'s factors."""
+    for column in range(len(factors)):
+        context[column] = fetch(raw, factors[column, 0]) * fetch(raw, factors[column, 1])

@@ -1,7 +1,8 @@
 """The round loop. Every online replica on a CPU goes through it.
 
-It is written once, and run in one of two ways. If the policy and the world are both compilable,
-Numba compiles it with their functions inlined. Otherwise Python runs it as it stands.
+It is written once, and run in one of two ways. Numba compiles it with the policy's and the world's
+functions inlined, and those may call back into users' Python. For a policy that takes rows, which
+are Python objects, or one that is being debugged, Python runs it as it stands.
 """
 
 import math
@@ -34,13 +35,10 @@ def play_block(
 ) -> None:
     """Plays one block, and fills `trajectory` round by round."""
     arguments = world.state, agent.state, problem.arms, problem.reward_scale, delayed, trajectory
-    choose, learn = agent.choose, agent.learn
-    if world.is_compilable and agent.is_compilable:
-        loop = _compiled_loop(world.observe, world.step, choose, learn)
-        return loop(arguments, rng)
     if agent.is_compilable:
-        choose, learn = _compiled(choose), _compiled(learn)
-    _loop(world.observe, world.step, choose, learn, *arguments, rng)
+        _compiled_loop(world.observe, world.step, agent.choose, agent.learn)(arguments, rng)
+    else:
+        _loop(world.observe, world.step, agent.choose, agent.learn, *arguments, rng)
 
 
 @compilable
@@ -98,9 +96,6 @@ def _compiled_loop(
         _loop(observe, step, choose, learn, *arguments, rng)
 
     return compiled(loop)
-
-
-_compiled = cache(compiled)
 
 
 @compilable

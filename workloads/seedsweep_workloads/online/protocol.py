@@ -54,16 +54,18 @@ class Agent(NamedTuple):
     state: Any  # if compilable, a NamedTuple of numbers and arrays, which are changed in place
     choose: Callable[[Any, Observation, np.random.Generator], Choice]
     learn: Callable[[Any, Feedback], None]
-    is_compilable: bool = True  # both functions are marked `@compilable`
+    is_compilable: bool = True  # both functions are marked `@compilable`, and it takes no rows
 
 
 class Dynamics(NamedTuple):
-    """One block of a world's rounds, as one policy meets them. `t` counts from its start."""
+    """One block of a world's rounds, as one policy meets them. `t` counts from its start.
+
+    Both functions are marked `@compilable`.
+    """
 
     state: Any
     observe: Callable[[Any, int], Observation]  # state, t
     step: Callable[[Any, int, Observation, int], Outcome]  # state, t, observation, arm
-    is_compilable: bool = True
 
 
 class Trajectory(NamedTuple):

@@ -6,19 +6,17 @@ from itertools import islice
 from typing import Any, Protocol
 
 import numpy as np
-from gymnasium import spaces
 
 from seedsweep.interface import PREPARATION, UserError
 from seedsweep_workloads.adapters.code import PrivateImport, UsersCode
-from seedsweep_workloads.adapters.gym.episodes import GymBlock, GymEpisodes, SeededEnv
-from seedsweep_workloads.adapters.gym.observations import levels_of
+from seedsweep_workloads.adapters.gym.episodes import GymBlock, GymEpisodes
+from seedsweep_workloads.adapters.gym.seeded import SeededEnv
 from seedsweep_workloads.adapters.opened import OpenedFiles, watching
 from seedsweep_workloads.adapters.trial import ROUNDS, unrepeatable
 from seedsweep_workloads.numerics.arrays import Floats
 from seedsweep_workloads.numerics.scaling import number_like
-from seedsweep_workloads.numerics.variables import MAX_ARMS, Category, Variable
+from seedsweep_workloads.numerics.variables import Category, Variable
 from seedsweep_workloads.online.environment import Block, Environment, block_sizes
-from seedsweep_workloads.online.features import MAX_FEATURES
 from seedsweep_workloads.online.metrics.base import MetricSet
 from seedsweep_workloads.online.metrics.returns import Returns
 from seedsweep_workloads.online.metrics.rewards import Rewards
@@ -54,15 +52,20 @@ class GymEnvironment(Environment):
         self._source = source
         with watching() as opened, self._sample_env() as env:
             declared_range = RewardRange.declared(env.env.unwrapped)
-            self.arms = _arms(env.env.action_space)
-            levels = _levels(env.env.observation_space)
+            self.arms, levels = env.arms, env.levels
             steps = env.play_at_random(_LONGEST_SAMPLE)
             observations, paid = zip(*islice(steps, 1 + _SAMPLE), strict=True)
             rewards = np.array(paid[1:])
             if not (rewards.any() or declared_range):
                 rewards = np.append(rewards, next((reward for _, reward in steps if reward), 0))
         self.used_files = source.files_used(opened)
-        self._require_repeatable(observations, paid)
+        if not self._repeats(observations[: 1 + ROUNDS], paid, seeds_each_step=True):
+            raise UserError(unrepeatable("the environment").replace("`rng`", "`np_random`"))
+        # Seeding the global generators takes several times as long as a simple step. So it is left
+        # to the start of each episode, if the sample shows that no step draws from them.
+        self._seeds_each_step = env.is_foreign and not self._repeats(
+            observations, paid, seeds_each_step=False
+        )
         self.reward_range = declared_range or _sampled_range(rewards)
         columns = zip(levels, np.transpose(observations), strict=True)
         self.variables = [_variable(f"x{i}", *column) for i, column in enumerate(columns, 1)]
@@ -71,44 +74,34 @@ class GymEnvironment(Environment):
         code = self._source.code.unchanged()
         with ExitStack() as closing_env:
             with code.running(seed, -1):
-                env = SeededEnv(self._source.make(code), code, seed)
-                closing_env.callback(env.close)
-                episodes = GymEpisodes(env, self.variables)
+                env = closing_env.enter_context(closing(self._source.make(code)))
+                seeded = SeededEnv(env, code, seed, self._seeds_each_step)
+                episodes = GymEpisodes(seeded, self.variables)
             for index, size in enumerate(block_sizes(rounds)):
                 yield GymBlock(episodes, code, seed, index, size)
 
     def metric_sets(self, seeds: range, rounds: int) -> Sequence[MetricSet]:
         return Rewards(len(seeds), rounds), Returns(len(seeds), rounds)
 
-    def _require_repeatable(self, observations: Sequence[Floats], paid: Sequence[float]) -> None:
-        with self._sample_env() as env:
-            seen_again, paid_again = zip(*env.play_at_random(ROUNDS), strict=True)
-        steps = len(seen_again)
-        if not np.array_equal(seen_again, observations[:steps]) or paid_again[1:] != paid[1:steps]:
-            raise UserError(unrepeatable("the environment").replace("`rng`", "`np_random`"))
+    def _repeats(
+        self, observations: Sequence[Floats], paid: Sequence[float], seeds_each_step: bool
+    ) -> bool:
+        """Returns whether playing the sample again gives these observations, and their rewards."""
+        with self._sample_env(seeds_each_step) as env:
+            again = env.play_at_random(len(observations) - 1)
+            return all(
+                np.array_equal(seen, observations[step]) and (not step or reward == paid[step])
+                for step, (seen, reward) in enumerate(again)
+            )
 
     @contextmanager
-    def _sample_env(self) -> Iterator[SeededEnv]:
+    def _sample_env(self, seeds_each_step: bool = True) -> Iterator[SeededEnv]:
         code = self._source.code.unchanged()
         with (
             code.running(PREPARATION, 0),
-            closing(SeededEnv(self._source.make(code), code, PREPARATION)) as env,
+            closing(self._source.make(code)) as env,
         ):
-            yield env
-
-
-def _arms(actions: Any) -> list[str]:
-    if not (isinstance(actions, spaces.Discrete) and 2 <= actions.n <= MAX_ARMS):
-        raise UserError(f"its actions are {actions}, and should be Discrete, 2 to {MAX_ARMS:,}.")
-    return [str(actions.start + arm) for arm in range(actions.n)]
-
-
-def _levels(observations: Any) -> list[int]:
-    levels = list(levels_of(observations))
-    width = sum(max(count, 1) for count in levels)
-    if width > MAX_FEATURES:
-        raise UserError(f"an observation has {width:,} columns; the limit is {MAX_FEATURES:,}.")
-    return levels
+            yield SeededEnv(env, code, PREPARATION, seeds_each_step)
 
 
 def _variable(name: str, levels: int, sample: Floats) -> Variable:

@@ -1,72 +1,25 @@
-"""One replica's Gymnasium environment, and its episodes as blocks of rounds."""
+"""A Gymnasium environment's episodes as blocks of rounds, which call back into it."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from seedsweep.interface import PREPARATION, stream
 from seedsweep_workloads.adapters.code import PrivateImport
-from seedsweep_workloads.adapters.gym.observations import numbers_of
-from seedsweep_workloads.adapters.gym.origins import foreign_modules
-from seedsweep_workloads.numerics.arrays import Floats, frozen
-from seedsweep_workloads.numerics.variables import Variable, encode
+from seedsweep_workloads.adapters.gym.seeded import SeededEnv
+from seedsweep_workloads.numerics.arrays import Floats, Integers, frozen
+from seedsweep_workloads.numerics.callbacks import Callback, call
+from seedsweep_workloads.numerics.compiling import always_compiled, compilable
+from seedsweep_workloads.numerics.variables import Category, Encoding, Variable, encode_row
 from seedsweep_workloads.online.environment import Block
-from seedsweep_workloads.online.features import Expansion
+from seedsweep_workloads.online.features import Expansion, expand_row
 from seedsweep_workloads.online.protocol import Dynamics, Observation, Outcome
-from seedsweep_workloads.online.rows import columns_of, rows_at
+from seedsweep_workloads.online.rows import Row
 
-
-class SeededEnv:
-    """Steps an environment so that its nth episode starts from the same seed under every policy."""
-
-    def __init__(self, env: Any, code: PrivateImport, seed: int) -> None:
-        self.env, self._code, self._seed = env, code, seed
-        self._episodes = 0
-        # Gymnasium's own draw only from `np_random`. Any other may draw from its spaces, or from a
-        # global generator, as a user's policy may too.
-        self._uses_globals = bool(foreign_modules(env))
-
-    def reset(self) -> Floats:
-        """Starts the next episode, and returns its first observation as numbers."""
-        self._episodes += 1
-        self._rng = stream(self._seed, "episode", self._episodes)
-        seed = int(self._rng.integers(1 << 31))
-        if self._uses_globals:
-            for space in (self.env.unwrapped.action_space, self.env.unwrapped.observation_space):
-                space.seed(int(self._rng.integers(1 << 31)))
-        self._seed_globals()
-        observation = self.env.reset(seed=seed)[0]
-        return numbers_of(self.env.observation_space, observation)
-
-    def step(self, arm: int) -> tuple[Floats, float, bool, bool]:
-        """Returns the observation, the reward, and whether the step was terminal or truncated."""
-        self._seed_globals()
-        action = int(self.env.action_space.start + arm)
-        observation, reward, terminal, truncated, _ = self.env.step(action)
-        if not math.isfinite(reward):
-            raise ValueError(f"the environment gave a reward of {reward}")
-        numbers = numbers_of(self.env.observation_space, observation)
-        return numbers, float(reward), bool(terminal), bool(truncated)
-
-    def play_at_random(self, steps: int) -> Iterator[tuple[Floats, float]]:
-        """Yields each observation, with the reward that led to it."""
-        yield self.reset(), math.nan
-        for arm in stream(PREPARATION, "actions").integers(self.env.action_space.n, size=steps):
-            numbers, reward, terminal, truncated = self.step(arm)
-            yield self.reset() if terminal or truncated else numbers, reward
-
-    def close(self) -> None:
-        """Closes the environment."""
-        self.env.close()
-
-    def _seed_globals(self) -> None:
-        """Seeds them before each of its turns, so that a policy's draws can't move its own."""
-        if self._uses_globals:
-            self._code.seed(int(self._rng.integers(1 << 32)))
+_CURRENT, _PHASE = 0, 1
+_UNDER_WAY, _JUST_RESET, _ENDED = range(3)
 
 
 class GymEpisodes:
@@ -74,33 +27,89 @@ class GymEpisodes:
 
     def __init__(self, env: SeededEnv, variables: Sequence[Variable]) -> None:
         self._env, self._variables = env, variables
-        self._first: Floats | None = env.reset()
-        self._current: Observation | None = None  # None between two episodes
+        self._state: _State | None = None
+        env.reset()
 
     def dynamics(self, expansion: Expansion, with_rows: bool) -> Dynamics:
-        """Returns its rounds, which only Python can step."""
-        self._expansion, self._with_rows = expansion, with_rows
-        return Dynamics(self, GymEpisodes._observe, GymEpisodes._step, is_compilable=False)
+        """Returns its rounds, which go on from one block to the next."""
+        if self._state is None:
+            encoding, contexts = Encoding.of(self._variables), np.zeros((2, expansion.width))
+            self._state = _State(
+                Callback.of(self._env.reset),
+                Callback.of(self._env.step, like=(0.0, False, False)),
+                Callback.of(self._row) if with_rows else None,
+                self._env.numbers,
+                encoding,
+                np.zeros(1 + encoding.widths.sum()),
+                frozen(expansion.factors),
+                contexts,
+                frozen(contexts),
+                position=np.array([0, _JUST_RESET]),
+            )
+        return Dynamics(self._state, _observe, _step)
 
-    def _observe(self, t: int) -> Observation:
-        if self._current is None:
-            numbers = self._env.reset() if self._first is None else self._first
-            self._current, self._first = self._observation(numbers), None
-        return self._current
+    def _row(self) -> Row:
+        return {
+            each.name: each.levels[int(value)] if isinstance(each, Category) else value
+            for each, value in zip(self._variables, self._env.numbers.tolist(), strict=True)
+        }
 
-    def _step(self, t: int, observation: Observation, arm: int) -> Outcome:
-        numbers, reward, terminal, truncated = self._env.step(arm)
-        next_observation = self._observation(numbers)
-        self._current = None if terminal or truncated else next_observation
-        return Outcome(reward, next_observation, terminal, truncated)
 
-    def _observation(self, numbers: Floats) -> Observation:
-        values = {each.name: numbers[i : i + 1] for i, each in enumerate(self._variables)}
-        context = self._expansion(encode(self._variables, values, 1))[0]
-        row = None
-        if self._with_rows:
-            (row,) = rows_at(columns_of(self._variables, values), np.arange(1))
-        return Observation(frozen(context), row)
+class _State(NamedTuple):
+    reset: Callback
+    step: Callback
+    row: Callback | None  # gives that of `numbers`
+    numbers: Floats  # where the environment leaves its latest observation
+    encoding: Encoding
+    raw: Floats
+    factors: Integers
+    contexts: Floats  # [2, dim]: a step's observation and the next, each in turn
+    read_only: Floats  # the same
+    position: Integers  # which of the two is current, and the episode's phase
+
+
+@compilable
+def _observe(state: _State, t: int) -> Observation:
+    if state.position[_PHASE] == _ENDED:
+        call(state.reset)
+    if state.position[_PHASE] != _UNDER_WAY:
+        _take_observation(state)
+        state.position[_PHASE] = _UNDER_WAY
+    return Observation(state.read_only[state.position[_CURRENT]], _latest_row(state.row))
+
+
+@compilable
+def _step(state: _State, t: int, observation: Observation, arm: int) -> Outcome:
+    reward, terminal, truncated = call(state.step, arm)
+    _take_observation(state)
+    next_observation = _observe(state, t + 1)
+    if terminal or truncated:
+        state.position[_PHASE] = _ENDED
+    return Outcome(reward, next_observation, terminal, truncated)
+
+
+@compilable
+def _take_observation(state: _State) -> None:
+    """Makes a context of the environment's latest observation, and leaves the one before it be."""
+    state.position[_CURRENT] = 1 - state.position[_CURRENT]
+    context = state.contexts[state.position[_CURRENT]]
+    _make_context(state.encoding, state.numbers, state.raw, state.factors, context)
+
+
+@always_compiled
+def _make_context(
+    encoding: Encoding, numbers: Floats, raw: Floats, factors: Integers, context: Floats
+) -> None:
+    encode_row(encoding, numbers, raw)
+    expand_row(raw, factors, context)
+
+
+@compilable
+def _latest_row(row: Callback | None) -> Row | None:
+    if row is None:  # Numba drops the rest only if `row` is an argument
+        return None
+    values: Row = call(row)
+    return values
 
 
 @dataclass
