@@ -27,7 +27,7 @@ from seedsweep.core.settings import (
 )
 from seedsweep.core.shards import Estimate, Progress
 from seedsweep.core.sources import Sources
-from seedsweep.core.streams import PREPARATION, TUNING, stream
+from seedsweep.core.streams import PREPARATION, TUNING, stream, stream_entropy
 from seedsweep.core.tables import Rows
 from seedsweep.core.temporary import temporary_folder
 from seedsweep.core.units import count
@@ -39,7 +39,7 @@ __all__ = [  # noqa: RUF022 (grouped by purpose)
     # What it is given, and gives back
     "Cell", "Estimate", "Rows", "Progress", "Metric", "Curve", "About", "Picture", "Reference",
     # Randomness
-    "stream", "PREPARATION", "TUNING",
+    "stream", "stream_entropy", "PREPARATION", "TUNING",
     # Settings, and files of data
     "Settings", "Whole", "Flag", "Name", "Several", "AnyValue", "InputFile", "InputTable", "Frame",
     "read_settings", "read_and_hash",

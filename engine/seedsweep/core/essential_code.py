@@ -7,7 +7,7 @@ import re
 _SMALL_WORDS = "a and are as at by for from has in is it its no not of on or the to with"
 _SENTENCE = re.compile(rf"(^| )({'|'.join(_SMALL_WORDS.split())}) | .*[a-z}}][.?]( |$)")
 # Their text is a key to a random stream, or a pattern, however much it reads like a sentence.
-_TAKES_KEYS = re.compile(r"stream|keys?|re\.\w+")
+_TAKES_KEYS = re.compile(r"streams?|keys?|re\.\w+")
 
 
 def essential_code(text: bytes, is_ours: bool) -> ast.Module:

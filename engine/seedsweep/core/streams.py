@@ -13,5 +13,10 @@ TUNING = 1_000_000
 
 def stream(seed: int, purpose: str, block: int = 0) -> np.random.Generator:
     """Returns the same generator for the same three keys, and an independent one for any others."""
-    key = hashlib.sha256(f"{seed}/{block}/{purpose}".encode()).digest()
-    return np.random.Generator(np.random.PCG64DXSM(int.from_bytes(key)))
+    entropy = int.from_bytes(stream_entropy(seed, purpose, block))
+    return np.random.Generator(np.random.PCG64DXSM(entropy))
+
+
+def stream_entropy(seed: int, purpose: str, block: int = 0) -> bytes:
+    """Returns the 32 bytes that seed a stream, as a number with its highest byte first."""
+    return hashlib.sha256(f"{seed}/{block}/{purpose}".encode()).digest()

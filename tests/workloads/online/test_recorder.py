@@ -44,7 +44,10 @@ def test_the_steps_agree_with_the_worlds_truth():
     steps = simulate(world=world, rounds=5000, seeds=1, policies=["linucb"], log="steps")["steps"]
     environment = LinearEnvironment(4, 3)
     raw, rewards, _ = map(np.concatenate, zip(*environment.draws(0, 5000), strict=True))
-    truth, chosen = raw @ environment.truth(0), (np.arange(5000), steps["arm"].cast(int).to_numpy())
+    truth, chosen = (
+        raw @ environment.truths(range(1))[0],
+        (np.arange(5000), steps["arm"].cast(int).to_numpy()),
+    )
 
     assert np.array_equal(steps["reward"], rewards[chosen])
     assert steps["regret"].to_numpy() == pytest.approx(truth.max(axis=1) - truth[chosen])
@@ -55,7 +58,7 @@ def test_the_steps_agree_with_the_worlds_truth():
     ("truth", "accuracy"), [([0.5, 0.5, 0.5], 1.0), ([0.5, np.nan, 0.5], None)]
 )
 def test_tied_arms_all_count_as_best_and_nan_is_never_a_result(monkeypatch, truth, accuracy):
-    monkeypatch.setattr(LinearEnvironment, "truth", lambda self, seed: np.array([truth]))
+    monkeypatch.setattr(LinearEnvironment, "truths", lambda self, seeds: np.array([[truth]]))
     plan = plan_of(
         world={"kind": "linear", "dim": 1, "arms": 3}, rounds=50, seeds=1, policies="ucb"
     )

@@ -59,7 +59,9 @@ def _learn(state: _State, feedback: Feedback) -> None:
         copy_into(observation.context, state.context)
         if len(state.next_context):
             copy_into(next_observation.context, state.next_context)
-        call(state.learn, observation.row, arm, reward, probability, terminal, truncated)
+        call(
+            state.learn, observation.row, int(arm), float(reward), probability, terminal, truncated
+        )
 
 
 class _PythonReplica:
@@ -72,12 +74,13 @@ class _PythonReplica:
         self.takes_rows = self._chooses_by_row or "row" in self._extras
         self.context = np.zeros(problem.dim)
         self.next_context = np.zeros(problem.dim if "next_context" in self._extras else 0)
+        self._new_context = self.context.copy
 
     def choose(self, row: Row | None) -> Choice:
         if self._chooses_by_row:
-            answer = self._instance.choose(self.context.copy(), row=dict(row or {}))
+            answer = self._instance.choose(self._new_context(), row=dict(row or {}))
         else:
-            answer = self._instance.choose(self.context.copy())
+            answer = self._instance.choose(self._new_context())
         try:
             if isinstance(answer, tuple):
                 arm, probability = _with_probability(answer)
@@ -101,7 +104,7 @@ class _PythonReplica:
         truncated: bool,
     ) -> None:
         if not self._extras:
-            self._instance.learn(self.context.copy(), int(arm), float(reward))
+            self._instance.learn(self._new_context(), arm, reward)
             return
         offered = {
             "probability": np.float64(probability),
@@ -111,7 +114,7 @@ class _PythonReplica:
             "row": dict(row or {}),
         }
         named = {name: offered[name] for name in self._extras}
-        self._instance.learn(self.context.copy(), int(arm), float(reward), **named)
+        self._instance.learn(self._new_context(), arm, reward, **named)
 
     def _refusal(self, answer: Any) -> ValueError:
         return ValueError(

@@ -8,14 +8,15 @@ import triton.language as tl
 from torch import Tensor
 
 from seedsweep_workloads.gpu.device import FUSED, device
-from seedsweep_workloads.numerics.counters import FIRST_FACTOR, SECOND_FACTOR, STEP, key
+from seedsweep_workloads.numerics.counters import FIRST_FACTOR, SECOND_FACTOR, STEP
+from seedsweep_workloads.numerics.counters import keys as keys_on_host
 
 CONSTANTS = {"STEP": STEP, "FIRST": FIRST_FACTOR, "SECOND": SECOND_FACTOR, "TILE": 2048}
 
 
 def keys(seeds: Sequence[int], purpose: str) -> Tensor:
     """Returns each seed's key for one purpose."""
-    return torch.tensor([key(seed, purpose) for seed in seeds], device=device())
+    return torch.tensor(keys_on_host(tuple(seeds), purpose).tolist(), device=device())
 
 
 def table(

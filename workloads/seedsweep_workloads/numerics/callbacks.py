@@ -16,7 +16,6 @@ from numba.extending import (
     models,
     overload,
     register_model,
-    typeof_impl,
     unbox,
 )
 
@@ -26,13 +25,13 @@ from seedsweep_workloads.numerics.compiling import INLINED
 class Callback(partial[Any]):
     """A Python function as part of a compiled function's state. It takes numbers, flags or None."""
 
-    numba_type: Any
+    _numba_type_: Any  # where Numba looks for an object's type
 
     @classmethod
     def of(cls, function: Callable[..., Any], like: Any = None) -> Self:
         """`like` is an example of what the function returns: a number, a tuple of them, or None."""
         callback = cls(function)
-        callback.numba_type = _CallbackType(numba.typeof(like))
+        callback._numba_type_ = _CallbackType(numba.typeof(like))
         return callback
 
 
@@ -76,7 +75,6 @@ _compiled_call: Any = intrinsic(_call_python)
 overload(call, strict=False, jit_options=INLINED)(
     lambda *_: lambda callback, *arguments: _compiled_call(callback, arguments)
 )
-typeof_impl.register(Callback)(lambda callback, _: callback.numba_type)
 register_model(_CallbackType)(models.OpaqueModel)
 # The compiled function's own arguments keep the object alive.
 unbox(_CallbackType)(lambda _, callback, __: NativeValue(callback))

@@ -55,6 +55,13 @@ class Environment(ABC):
     def blocks(self, seed: int, rounds: int, with_rows: bool) -> Generator[Block, None, None]:
         """Yields blocks of the sizes in `block_sizes`. Each is played before the next is made."""
 
+    def stacked_block(self, seeds: range, rounds: int) -> Block | None:
+        """Returns one block with all the rounds of each seed in turn, if it can make such a stack.
+
+        `rounds` is at most `BLOCK`. Its metric sets must then take several replicas at once.
+        """
+        return None
+
     @abstractmethod
     def metric_sets(self, seeds: range, rounds: int) -> Sequence[MetricSet]:
         """Returns what the recorder measures here. They give the workload's metrics."""

@@ -21,12 +21,14 @@ from seedsweep_workloads.online.features import Expansion
 from seedsweep_workloads.online.metrics.base import MetricSet
 from seedsweep_workloads.online.metrics.windows import CURVE_POINTS
 from seedsweep_workloads.online.policy import OnlinePolicy, Problem
+from seedsweep_workloads.online.protocol import Trajectory
 from seedsweep_workloads.online.recorder import Recorder
 from seedsweep_workloads.online.replicas import PolicySetup, play_replicas
+from seedsweep_workloads.online.stacks import play_stack, stack_size
 
 _CHECKED_ROUNDS = 300
 # Short replicas are recorded together, so that they share the cost of making their rows.
-_BATCH_SECONDS, _LARGEST_BATCH = 0.1, 256
+_BATCH_SECONDS, _LARGEST_BATCH = 0.1, 1024
 
 
 @dataclass
@@ -63,12 +65,25 @@ class OnlineExperiment(Experiment):
             self.recorder(cell, seeds, environment.metric_sets(seeds, self.rounds))
             for cell in cells
         ]
-        for seed in seeds:
-            for number, trajectory in play_replicas(environment, setups, seed, self.rounds):
-                yield from recorders[number].record(seed, trajectory)
+        size = 1 if environment.runs_users_code else stack_size(setups, self.rounds)
+        for start in range(0, len(seeds), size):
+            for played, number, trajectory in self._play(environment, setups, seeds[start:][:size]):
+                yield from recorders[number].record(played, trajectory)
                 yield Progress(len(trajectory.arms) / all_rounds)
         for recorder in recorders:
             yield from recorder.results()
+
+    def _play(
+        self, environment: Environment, setups: Sequence[PolicySetup], seeds: range
+    ) -> Iterator[tuple[range, int, Trajectory]]:
+        """Yields each trajectory, stacked if it can be, with its seeds and its setup's index."""
+        if len(seeds) > 1 and (block := environment.stacked_block(seeds, self.rounds)):
+            for number, trajectory in play_stack(block, setups, seeds):
+                yield seeds, number, trajectory
+            return
+        for seed in seeds:
+            for number, trajectory in play_replicas(environment, setups, seed, self.rounds):
+                yield range(seed, seed + 1), number, trajectory
 
     def _groups(self, cells: Sequence[Cell]) -> Iterable[list[Cell]]:
         """Groups the cells that can play the same blocks, which are then drawn only once."""
@@ -113,7 +128,7 @@ class OnlineExperiment(Experiment):
 
     def estimate(self, cell: Cell) -> Estimate:
         environment = self.environments[cell.features]
-        policy, problem, _ = self.setup(cell)
+        policy, problem, _ = setup = self.setup(cell)
         cost = policy.cost(problem)
 
         # The constants are as measured on the shipped worlds.
@@ -125,7 +140,8 @@ class OnlineExperiment(Experiment):
             disk += self.rounds * environment.step_bytes
         queue = 8 * (problem.delay + problem.update_every) * (problem.dim + 3)
         memory = cost.memory + self.block_bytes(problem) + environment.seed_bytes + queue
-        seconds = 8e-4 + self.rounds * round_seconds
+        start_seconds = 3e-5 if stack_size([setup], self.rounds) > 1 else 2e-4
+        seconds = start_seconds + self.rounds * round_seconds
         return Estimate(seconds, memory, disk, alone=policy.is_users_class)
 
     def block_bytes(self, problem: Problem) -> int:

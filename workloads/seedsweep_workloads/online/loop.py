@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from seedsweep_workloads.numerics.callbacks import Callback, call
 from seedsweep_workloads.numerics.compiling import compilable, compiled
 from seedsweep_workloads.online.delay import DelayedFeedback, dequeue, enqueue
 from seedsweep_workloads.online.policy import Problem
@@ -22,7 +23,10 @@ NO_SUCH_ARM = "the policy chose an arm that doesn't exist"
 NO_PROBABILITY = "the policy gave a probability that is not above 0 and at most 1"
 
 _Function = Callable[..., Any]
-_Arguments = tuple[Any, Any, int, RewardScale, DelayedFeedback | None, Trajectory]
+
+
+_Arguments = tuple[Any, Any, int, RewardScale, DelayedFeedback | None, Trajectory, int]
+_NO_RESTART = Callback.of(lambda place: None)
 
 
 def play_block(
@@ -32,13 +36,21 @@ def play_block(
     delayed: DelayedFeedback | None,
     rng: np.random.Generator,
     trajectory: Trajectory,
+    replicas: int = 1,
+    restart: Callback = _NO_RESTART,
 ) -> None:
-    """Plays one block, and fills `trajectory` round by round."""
-    arguments = world.state, agent.state, problem.arms, problem.reward_scale, delayed, trajectory
+    """Plays one block, and fills `trajectory` round by round.
+
+    In a stack of several `replicas`, `restart` is called with the place of each but the first.
+    """
+    arms, scale = problem.arms, problem.reward_scale
+    arguments = world.state, agent.state, arms, scale, delayed, trajectory, replicas
     if agent.is_compilable:
-        _compiled_loop(world.observe, world.step, agent.choose, agent.learn)(arguments, rng)
+        _compiled_loop(world.observe, world.step, agent.choose, agent.learn)(
+            arguments, restart, rng
+        )
     else:
-        _loop(world.observe, world.step, agent.choose, agent.learn, *arguments, rng)
+        _loop(world.observe, world.step, agent.choose, agent.learn, *arguments, restart, rng)
 
 
 @compilable
@@ -53,9 +65,16 @@ def _loop(
     reward_scale: RewardScale,
     delayed: DelayedFeedback | None,
     trajectory: Trajectory,
+    replicas: int,
+    restart: Callback,
     rng: np.random.Generator,
 ) -> None:
+    next_restart = rounds = len(trajectory.arms) // replicas
     for t in range(len(trajectory.arms)):
+        if t == next_restart:
+            call(restart, t // rounds)
+            next_restart += rounds
+
         observation = observe(world_state, t)
         arm, probability = choose(agent_state, observation, rng)
         _require_valid(arm, probability, arms)
@@ -90,10 +109,10 @@ def _compiled_loop(
     """Compiles the loop for one world and one policy."""
 
     # A new process finds a closure over plain functions in Numba's disk cache. It would not find
-    # a compiled function that was handed them by Python. The generator stays outside the tuple,
+    # a compiled function that was handed them by Python. The last two stay outside the tuple,
     # whose type Numba would otherwise work out anew at every call.
-    def loop(arguments: _Arguments, rng: np.random.Generator) -> None:
-        _loop(observe, step, choose, learn, *arguments, rng)
+    def loop(arguments: _Arguments, restart: Callback, rng: np.random.Generator) -> None:
+        _loop(observe, step, choose, learn, *arguments, restart, rng)
 
     return compiled(loop)
 

@@ -54,6 +54,7 @@ class OnlinePolicy(Policy):
 
     group = "seedsweep.online_policies"
     needs_unit_rewards: ClassVar[bool] = False  # from 0 to 1, even in a world with episodes
+    starts_alike: ClassVar[bool] = False  # `start` ignores the seed, so replicas can be stacked
     is_users_class: ClassVar[bool] = False  # then it gets rewards unscaled, and a trial
 
     def model_post_init(self, _: Any) -> None:

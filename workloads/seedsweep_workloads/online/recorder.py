@@ -25,28 +25,30 @@ class Recorder:
         self._cell, self._seeds, self._arms = cell, seeds, pa.array(arms)
         self._metrics, self._metric_sets = metrics, metric_sets
 
-    def record(self, seed: int, trajectory: Trajectory) -> Iterator[Rows]:
-        """Takes a replica's next block, and yields its steps if the cell logs them."""
+    def record(self, seeds: range, trajectory: Trajectory) -> Iterator[Rows]:
+        """Takes a seed's next block, or a stack of whole replicas. Yields any steps to log."""
         for metric_set in self._metric_sets:
-            metric_set.add(seed - self._seeds.start, trajectory)
+            metric_set.add(seeds.start - self._seeds.start, trajectory)
         if self._cell.logs_steps and len(trajectory.arms):
-            yield self.steps(seed, trajectory)
+            yield self.steps(seeds, trajectory)
 
-    def steps(self, seed: int, trajectory: Trajectory) -> Rows:
+    def steps(self, seeds: range, trajectory: Trajectory) -> Rows:
         """Returns a row for each of the block's rounds that counted."""
         arms, probabilities = trajectory.arms.astype(np.int32), trajectory.probabilities
+        rounds = trajectory.start + np.arange(1, len(arms) // len(seeds) + 1)
         columns = {
-            "round": trajectory.start + np.arange(1, len(arms) + 1),
+            "round": np.tile(rounds, len(seeds)),
             "arm": pa.DictionaryArray.from_arrays(arms, self._arms, safe=False),
             "probability": pa.array(probabilities, from_pandas=bool(np.isnan(probabilities).any())),
             "reward": trajectory.rewards,
         }
         for metric_set in self._metric_sets:
-            columns |= metric_set.steps(seed - self._seeds.start, trajectory)
+            columns |= metric_set.steps(seeds.start - self._seeds.start, trajectory)
         batch = pa.record_batch(columns)
+        row_seeds = np.repeat(seeds, len(rounds))
         if (is_uncounted := np.isnan(trajectory.rewards)).any():
-            batch = batch.filter(~is_uncounted)
-        return Rows("steps", self._cell, seed, batch)
+            batch, row_seeds = batch.filter(~is_uncounted), row_seeds[~is_uncounted]
+        return Rows("steps", self._cell, row_seeds, batch)
 
     def results(self) -> Iterator[Rows]:
         """Yields the curves and then the metrics of all the replicas, once they have ended."""

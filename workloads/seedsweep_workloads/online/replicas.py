@@ -52,10 +52,13 @@ class _Replica:
         self._setup, self._seed = setup, seed
         self._agent = setup.policy.start(setup.problem, seed)
         self._delayed = empty_queue(setup.problem, setup.policy.wants_rows)
+        self._rng = stream(seed, "policy")
 
     def play(self, block: Block, index: int, trajectory: Trajectory) -> None:
         policy, problem, expansion = self._setup
         world = block.dynamics(expansion, policy.wants_rows)
-        rng = stream(self._seed, "policy", index)
+        # Numba takes longer over a generator that it hasn't met, so there is one for all blocks.
+        if index > 0:
+            self._rng.bit_generator.state = stream(self._seed, "policy", index).bit_generator.state
         with block.running(), policy.running(self._seed, index):
-            play_block(world, self._agent, problem, self._delayed, rng, trajectory)
+            play_block(world, self._agent, problem, self._delayed, self._rng, trajectory)

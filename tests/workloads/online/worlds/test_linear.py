@@ -17,13 +17,15 @@ def test_contexts_are_standardised_uniforms_and_regression_finds_the_truth():
     assert np.all(raw[:, 0] == 1)
     assert stats.kstest(raw[:, 1:].ravel(), stats.uniform(-(3**0.5), 12**0.5).cdf).pvalue > 0.001
     assert set(np.unique(clicks)) == {0, 1}
-    assert np.linalg.lstsq(raw, clicks)[0] == pytest.approx(environment.truth(0), abs=0.005)
+    assert np.linalg.lstsq(raw, clicks)[0] == pytest.approx(
+        environment.truths(range(1))[0], abs=0.005
+    )
 
 
 @pytest.mark.parametrize("dim", [1, 2, 32])
 def test_probabilities_stay_within_zero_and_one_at_every_corner(dim):
     for seed in range(50):
-        truth = LinearEnvironment(dim, 5).truth(seed)
+        truth = LinearEnvironment(dim, 5).truths(range(seed, seed + 1))[0]
         assert np.all(np.abs(truth[0] - 0.5) + 3**0.5 * np.abs(truth[1:]).sum(axis=0) <= 0.5)
 
 

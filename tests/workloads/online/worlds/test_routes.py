@@ -36,7 +36,7 @@ def sample(population):
 
 
 def drawn(population):
-    sample = population.sample(0, 0, ROWS)
+    sample = population.sample(range(1), 0, ROWS)
     return SimpleNamespace(**sample._asdict(), values=population.values(sample))
 
 
@@ -100,7 +100,9 @@ def test_standing_preferences_are_clipped_normal_draws_around_the_segments_means
 
 
 def test_rules_move_a_preference_by_up_to_one_deviation_and_less_with_age(sample):
-    standing = Population(Description(**STATED | {"rules": []})).sample(0, 0, ROWS).preferences
+    standing = (
+        Population(Description(**STATED | {"rules": []})).sample(range(1), 0, ROWS).preferences
+    )
     moved = np.abs(sample.preferences - standing)
     largest = [moved[sample.values["age"] == age].max() for age in range(4)]
     shares = np.array(list(STATED["sensitivity"]["age"].values()))

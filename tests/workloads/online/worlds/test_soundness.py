@@ -12,6 +12,7 @@ from seedsweep.analysis.intervals import intervals, values_by_seed
 from seedsweep.core.errors import UserError
 from seedsweep.interface import stream
 from seedsweep_workloads.numerics import counters, network
+from seedsweep_workloads.numerics.streams import streams
 from seedsweep_workloads.online.worlds.logged import world as logged
 
 EVENTS = 12_000
@@ -232,10 +233,11 @@ def test_every_table_shows_what_the_logs_own_policy_earned():
 
 def test_replay_and_the_dqn_draw_from_different_streams(monkeypatch):
     used = {logged: set(), network: set(), counters: set()}
-    counters.key.cache_clear()
+    counters.keys.cache_clear()
     for module, purposes in used.items():
+        name, make = ("streams", streams) if module is counters else ("stream", stream)
         monkeypatch.setattr(
-            module, "stream", lambda *key, seen=purposes: seen.add(key[1]) or stream(*key)
+            module, name, lambda *key, seen=purposes, make=make: seen.add(key[1]) or make(*key)
         )
     simulate(
         world=world_of(log_of(np.random.default_rng(0), 0.5)), rounds=400, seeds=1, policies="dqn"

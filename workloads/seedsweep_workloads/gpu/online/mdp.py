@@ -30,7 +30,7 @@ def play(
     recorder = experiment.recorder(cell, seeds, mdp.metric_sets(seeds, rounds))
     for index, size in enumerate(block_sizes(rounds)):
         for seed, trajectory in zip(seeds, player.play(index, size), strict=True):
-            yield from recorder.record(seed, trajectory)
+            yield from recorder.record(range(seed, seed + 1), trajectory)
         yield Progress(size / rounds)
     yield from recorder.results()
 

@@ -72,7 +72,7 @@ def play(
                 trajectory = Trajectory(
                     index * BLOCK, own_arms, own_probabilities, own_rewards, ends, own_regrets
                 )
-                yield recorder.steps(seed, trajectory)
+                yield recorder.steps(range(seed, seed + 1), trajectory)
         yield Progress(arms.shape[1] / rounds)
     yield from recorder.results()
 

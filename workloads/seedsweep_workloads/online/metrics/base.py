@@ -17,7 +17,7 @@ class MetricSet(ABC):
 
     @abstractmethod
     def add(self, replica: int, trajectory: Trajectory) -> None:
-        """Takes the replica's next block."""
+        """Takes the replica's next block. A stacked block goes on into the following replicas."""
 
     def steps(self, replica: int, trajectory: Trajectory) -> Columns:
         """Returns its columns of the step log, for the block that was just added."""

@@ -8,7 +8,7 @@ from seedsweep.interface import Curve, Metric
 from seedsweep_workloads.numerics.arrays import Floats, Integers, frozen
 from seedsweep_workloads.numerics.compiling import compiled
 from seedsweep_workloads.online.metrics.base import Columns, MetricSet
-from seedsweep_workloads.online.metrics.windows import windows_of
+from seedsweep_workloads.online.metrics.windows import add_by_window, windows_of
 from seedsweep_workloads.online.protocol import Trajectory
 
 ACCURACY = Metric(
@@ -33,8 +33,9 @@ class Regret(MetricSet):
 
     def add(self, replica: int, trajectory: Trajectory) -> None:
         assert trajectory.regrets is not None
-        sums = self.totals[replica], self.best_choices[replica]
-        _add(trajectory.regrets, trajectory.start, self._windows.ends, *sums)
+        start, is_best = trajectory.start, (trajectory.regrets == 0).astype(np.float64)
+        add_by_window(trajectory.regrets, start, self._windows, self.totals[replica:])
+        add_by_window(is_best, start, self._windows, self.best_choices[replica:])
 
     def steps(self, replica: int, trajectory: Trajectory) -> Columns:
         return {"regret": trajectory.regrets, "best": trajectory.regrets == 0}
@@ -64,19 +65,8 @@ def regrets_of(values: Floats, arms: Integers) -> Floats:
 @compiled
 def _shortfalls(values: Floats, arms: Integers, regrets: Floats) -> None:
     for t, arm in enumerate(arms):
-        regret = 0.0
-        for other in range(values.shape[1]):
-            gap = values[t, other] - values[t, arm]
-            if gap > regret or math.isnan(gap):  # NaN must reach the metric, which is then refused
-                regret = gap
-        regrets[t] = regret
-
-
-@compiled
-def _add(regrets: Floats, start: int, ends: Integers, totals: Floats, best_choices: Floats) -> None:
-    window = 0
-    for t, regret in enumerate(regrets):
-        while ends[window] <= start + t:
-            window += 1
-        totals[window] += regret
-        best_choices[window] += regret == 0
+        best, total = values[t, 0], 0.0
+        for value in values[t]:
+            best, total = value if value > best else best, total + value
+        # NaN must reach the metric, which is then refused.
+        regrets[t] = math.nan if math.isnan(total) else best - values[t, arm]

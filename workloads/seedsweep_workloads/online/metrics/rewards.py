@@ -3,10 +3,8 @@
 import numpy as np
 
 from seedsweep.interface import Metric
-from seedsweep_workloads.numerics.arrays import Floats, Integers
-from seedsweep_workloads.numerics.compiling import compiled
 from seedsweep_workloads.online.metrics.base import Columns, MetricSet
-from seedsweep_workloads.online.metrics.windows import windows_of
+from seedsweep_workloads.online.metrics.windows import add_by_window, windows_of
 from seedsweep_workloads.online.protocol import Trajectory
 
 REWARD = Metric("reward", "higher", "mean a round")
@@ -21,7 +19,7 @@ class Rewards(MetricSet):
         self.totals = np.zeros((replicas, len(self._windows.ends)))
 
     def add(self, replica: int, trajectory: Trajectory) -> None:
-        _add(trajectory.rewards, trajectory.start, self._windows.ends, self.totals[replica])
+        add_by_window(trajectory.rewards, trajectory.start, self._windows, self.totals[replica:])
 
     def curves(self) -> Columns:
         return {
@@ -35,12 +33,3 @@ class Rewards(MetricSet):
             "reward": self.totals.sum(axis=1) / self._rounds,
             "final_reward": final.sum(axis=1) / self._windows.final_rounds,
         }
-
-
-@compiled
-def _add(rewards: Floats, start: int, ends: Integers, totals: Floats) -> None:
-    window = 0
-    for t, reward in enumerate(rewards):
-        while ends[window] <= start + t:
-            window += 1
-        totals[window] += reward

@@ -20,7 +20,7 @@ def tie_for_best(scores: Floats) -> tuple[float, int]:
         if not math.isfinite(score):
             raise FloatingPointError("an arm's score is not finite")
         top = max(top, score)
-    threshold, tied = top - TOLERANCE * max(1.0, abs(top)), 0
+    threshold, tied = _threshold(top), 0
     for score in scores:
         tied += score >= threshold
     return threshold, tied
@@ -29,8 +29,16 @@ def tie_for_best(scores: Floats) -> tuple[float, int]:
 @compilable
 def best_arm(scores: Floats, rng: np.random.Generator) -> Choice:
     """Picks one of the best arms at random. It draws one number, whether or not they tie."""
+    draw, arm, top, second, total = rng.random(), 0, -math.inf, -math.inf, 0.0
+    for other, score in enumerate(scores):  # without a branch, which would be mispredicted
+        lower = top if score > top else score
+        second, total = lower if lower > second else second, total + score
+        arm, top = other if score > top else arm, score if score > top else top
+    if second < _threshold(top) and math.isfinite(total):
+        return arm, 1.0
+
     threshold, tied = tie_for_best(scores)
-    skip, arm = int(rng.random() * tied), -1
+    skip, arm = int(draw * tied), -1
     while skip >= 0:
         arm += 1
         skip -= scores[arm] >= threshold
@@ -48,3 +56,8 @@ def draw_arm(probabilities: Floats, rng: np.random.Generator) -> Choice:
     if not math.isfinite(left):
         raise FloatingPointError("an arm's probability is not finite")
     return chosen, probabilities[chosen]
+
+
+@compilable
+def _threshold(top: float) -> float:
+    return top - TOLERANCE * max(1.0, abs(top))

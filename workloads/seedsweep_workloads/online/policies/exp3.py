@@ -22,6 +22,7 @@ class Exp3(OnlinePolicy):
     """
 
     needs_unit_rewards = True
+    starts_alike = True
 
     gamma: float | None = Field(
         default=None,

@@ -40,6 +40,8 @@ class LinPRUCB(OnlinePolicy):
         every other arm  V̂ = η·V̂ + xxᵀ     ẑ = η·ẑ + min(wᵀx + β·c, 1)·x
     """
 
+    starts_alike = True
+
     alpha: float = Field(
         default=1.0, ge=0, description="α: the weight of the confidence bound in a choice."
     )

@@ -23,6 +23,7 @@ class LogisticTS(OnlinePolicy):
     """
 
     needs_unit_rewards = True
+    starts_alike = True
 
     alpha: float = Field(
         default=1.0, ge=0, description="Scales the posterior's standard deviation."

@@ -12,6 +12,8 @@ from seedsweep_workloads.online.protocol import Agent, Choice, Feedback, Observa
 class Random(OnlinePolicy):
     """Any arm, with equal probability."""
 
+    starts_alike = True
+
     def cost(self, problem: Problem) -> Cost:
         return Cost(seconds=1e-8, memory=0)
 

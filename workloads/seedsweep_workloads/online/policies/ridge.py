@@ -49,6 +49,8 @@ class Ridge(NamedTuple):
 class RidgePolicy(OnlinePolicy):
     """The base of the policies that keep a ridge regression for each arm."""
 
+    starts_alike = True
+
     # Below its limit, rounding spoils the updated inverse.
     ridge: float = Field(default=1.0, ge=1e-6, description="λ: the ridge penalty.")
 

@@ -21,6 +21,7 @@ class Thompson(OnlinePolicy):
     """
 
     needs_unit_rewards = True
+    starts_alike = True
 
     successes: float = Field(default=1.0, gt=0, description="The prior's successes, for each arm.")
     failures: float = Field(default=1.0, gt=0, description="The prior's failures, for each arm.")

@@ -1,17 +1,19 @@
 """A world whose truth is exactly linear, and known."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from pydantic import Field
 
-from seedsweep.interface import About, Whole, stream
-from seedsweep_workloads.numerics.arrays import Floats
-from seedsweep_workloads.numerics.counters import clicks, key, uniforms
+from seedsweep.interface import About, Whole
+from seedsweep_workloads.numerics.arrays import Floats, frozen
+from seedsweep_workloads.numerics.counters import Clicks, keys, uniforms
+from seedsweep_workloads.numerics.streams import streams
 from seedsweep_workloads.numerics.variables import MAX_ARMS, Number
-from seedsweep_workloads.online.environment import BLOCK, block_sizes
+from seedsweep_workloads.online.environment import BLOCK
 from seedsweep_workloads.online.features import MAX_FEATURES, FeatureSet
 from seedsweep_workloads.online.workload import Built, require_rounds
 from seedsweep_workloads.online.worlds.one_step import Draws, OneStepWorld
@@ -47,38 +49,38 @@ class LinearEnvironment(SyntheticEnvironment):
         self.variables = [Number(f"x{column}") for column in range(1, dim)]
         self.seconds = 2e-9 * (dim + 2 * arms)
 
-    def truth(self, seed: int) -> Floats:
-        """Returns [dim, arms] weights: a click's probability is the raw context times them.
+    def truths(self, seeds: range) -> Floats:
+        """Returns [seeds, dim, arms] weights. A raw context times them is a click's chance."""
+        return _truths(seeds, self._dim, len(self.arms))
 
-        It is (1 + wᵀu)/2, where u is the context scaled to [−1, 1] and w is uniform in the unit
-        L1 ball. So it lies in [0, 1] with no clipping, which would bend it.
-        """
-        rng, arms = stream(seed, "truth"), len(self.arms)
-        sizes = rng.dirichlet(np.ones(self._dim + 1), arms)[:, :-1].T
-        weights: Floats = sizes * rng.choice([-0.5, 0.5], sizes.shape)
-        weights[0] += 0.5
-        weights[1:] /= BOUND
-        return weights
-
-    def draws(self, seed: int, rounds: int) -> Iterator[Draws]:
-        problem = self._drawn(seed)
-        return (_draw(*problem, index, size) for index, size in enumerate(block_sizes(rounds)))
-
-    def draw(self, seed: int, index: int, size: int) -> Draws:
-        return _draw(*self._drawn(seed), index, size)
-
-    def _drawn(self, seed: int) -> tuple[Floats, int, int]:
-        """Returns all that decides a seed's rounds: its truth, and two keys of random numbers."""
-        return self.truth(seed), key(seed, "contexts"), key(seed, "clicks")
+    def draw(self, seeds: range, index: int, size: int) -> Draws:
+        raw = uniforms(keys(seeds, "contexts"), index * BLOCK, size, self._dim, -BOUND, BOUND)
+        raw[:, 0] = 1
+        expected = raw.reshape(len(seeds), size, self._dim) @ self.truths(seeds)
+        expected = expected.reshape(len(raw), -1)
+        return Draws(raw, Clicks(keys(seeds, "clicks"), index * BLOCK, expected), expected)
 
     def draw_with_columns(self, seed: int, index: int, size: int) -> tuple[Draws, dict[str, Any]]:
-        draws = self.draw(seed, index, size)
+        draws = self.draw(range(seed, seed + 1), index, size)
         names = [variable.name for variable in self.variables]
         return draws, dict(zip(names, draws.raw.T[1:], strict=True))
 
 
-def _draw(truth: Floats, context_key: int, click_key: int, index: int, size: int) -> Draws:
-    raw = uniforms(context_key, index * BLOCK, size, len(truth), -BOUND, BOUND)
-    raw[:, 0] = 1
-    expected = raw @ truth
-    return Draws(raw, clicks(click_key, index * BLOCK, expected), expected)
+@lru_cache(maxsize=1)  # each block asks again
+def _truths(seeds: range, dim: int, arms: int) -> Floats:
+    """A probability is (1 + wᵀu)/2, where u is the context scaled to [−1, 1].
+
+    w is uniform in the unit L1 ball: its sizes are Dirichlet's, and its signs are a coin's. So the
+    probability lies in [0, 1] with no clipping, which would bend it.
+    """
+    sizes = np.empty((len(seeds), arms, dim + 1))
+    words = np.empty((len(seeds), (dim * arms + 1) // 2), np.uint64)
+    for place, bits in enumerate(streams(seeds, "truth")):
+        np.random.Generator(bits).standard_exponential(out=sizes[place])
+        words[place] = bits.random_raw(words.shape[1])
+    sizes *= 1 / sizes.cumsum(axis=2)[..., -1:]
+    is_positive = words.view(np.int32)[:, : dim * arms].reshape(-1, dim, arms) < 0
+    weights = np.ascontiguousarray(sizes[..., :-1].mT) * (is_positive - 0.5)
+    weights[:, 0] += 0.5
+    weights[:, 1:] /= BOUND
+    return frozen(weights)

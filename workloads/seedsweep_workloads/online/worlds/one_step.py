@@ -4,11 +4,13 @@ from abc import abstractmethod
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
 from pydantic import Field
 
 from seedsweep.interface import About, UserError, Whole
 from seedsweep_workloads.numerics.arrays import Floats, frozen
 from seedsweep_workloads.numerics.compiling import compilable
+from seedsweep_workloads.numerics.counters import Clicks, Keys, uniform_at
 from seedsweep_workloads.online.environment import Block, Environment
 from seedsweep_workloads.online.features import Expansion
 from seedsweep_workloads.online.metrics.base import MetricSet
@@ -21,13 +23,16 @@ from seedsweep_workloads.online.workload import OnlineWorld
 from seedsweep_workloads.online.worlds.drift import Drift
 
 _NEVER = 10**18  # rounds. More would overflow
+# With fewer arms, drawing all their clicks at once is quicker than waiting for one in each round.
+_MANY_ARMS = 40
+_NO_KEYS = frozen(np.empty(0, np.uint64))
 
 
 class Draws(NamedTuple):
     """One block's contexts, and what every arm would pay in them."""
 
     raw: Floats  # [rounds, raw features]
-    rewards: Floats  # [rounds, arms]. NaN where choosing the arm means the round doesn't count
+    rewards: Floats | Clicks  # [rounds, arms]. NaN where the arm's choice voids the round
     expected: Floats  # [rounds, arms]: what regret and accuracy are measured against
 
 
@@ -51,7 +56,8 @@ class OneStepEnvironment(Environment):
         """Returns the block with that index as it is once its preferences have moved."""
         if not self.drift:
             return draws
-        return Draws(draws.raw, *self.drift.apply(draws.rewards, draws.expected, seed, index))
+        moved = self.drift.apply(np.asarray(draws.rewards), draws.expected, seed, index)
+        return Draws(draws.raw, *moved)
 
     def blocks(self, seed: int, rounds: int, with_rows: bool) -> Generator[Block, None, None]:
         if with_rows:
@@ -60,6 +66,10 @@ class OneStepEnvironment(Environment):
         else:
             for index, draws in enumerate(self.draws(seed, rounds)):
                 yield DrawnBlock(self.drifted(draws, seed, index), None)
+
+    def stacked_block(self, seeds: range, rounds: int) -> Block | None:
+        each = (self.drifted(next(self.draws(seed, rounds)), seed, 0) for seed in seeds)
+        return DrawnBlock(Draws(*map(np.concatenate, zip(*each, strict=True))), None)
 
     def metric_sets(self, seeds: range, rounds: int) -> Sequence[MetricSet]:
         return Rewards(len(seeds), rounds), Regret(len(seeds), rounds)
@@ -75,12 +85,17 @@ class DrawnBlock(Block):
     def __init__(self, draws: Draws, rows: Sequence[Row] | None) -> None:
         self.rounds, self._draws, self._rows = len(draws.raw), draws, rows
         self._expansion: Expansion | None = None  # the feature set that `_contexts` is in
+        clicks, has_many_arms = draws.rewards, draws.expected.shape[1] >= _MANY_ARMS
+        if isinstance(clicks, Clicks) and len(clicks.keys) == 1 and has_many_arms:
+            self._rewards = frozen(clicks.probabilities), clicks.keys, clicks.first_row
+        else:
+            self._rewards = frozen(np.asarray(draws.rewards)), _NO_KEYS, 0
 
     def dynamics(self, expansion: Expansion, with_rows: bool) -> Dynamics:
         if expansion is not self._expansion:
             self._expansion, self._contexts = expansion, frozen(expansion(self._draws.raw))
         rows = self._rows if with_rows else None
-        return Dynamics(_State(self._contexts, rows, frozen(self._draws.rewards)), _observe, _step)
+        return Dynamics(_State(self._contexts, rows, *self._rewards), _observe, _step)
 
     def scored(self, trajectory: Trajectory) -> Trajectory:
         return trajectory._replace(regrets=regrets_of(self._draws.expected, trajectory.arms))
@@ -89,7 +104,9 @@ class DrawnBlock(Block):
 class _State(NamedTuple):
     contexts: Floats
     rows: Sequence[Row] | None
-    rewards: Floats
+    rewards: Floats  # or, if there is a key, the probabilities of `Clicks`
+    click_keys: Keys
+    first_row: int
 
 
 @compilable
@@ -99,7 +116,11 @@ def _observe(state: _State, t: int) -> Observation:
 
 @compilable
 def _step(state: _State, t: int, observation: Observation, arm: int) -> Outcome:
-    return Outcome(state.rewards[t, arm], observation, terminal=True, truncated=False)
+    reward, arms = state.rewards[t, arm], state.rewards.shape[1]
+    if len(state.click_keys):
+        draw = uniform_at(state.click_keys[0], (state.first_row + t) * arms + arm)
+        reward = 1.0 if draw < reward else 0.0
+    return Outcome(reward, observation, terminal=True, truncated=False)
 
 
 class DelayedWorld(OnlineWorld):

@@ -8,24 +8,30 @@ import numpy as np
 import pyarrow as pa
 
 from seedsweep.interface import PREPARATION, RowGenerator, UserError
-from seedsweep_workloads.online.environment import BLOCK, block_sizes
+from seedsweep_workloads.online.environment import BLOCK, Block, block_sizes
 from seedsweep_workloads.online.rows import Row
-from seedsweep_workloads.online.worlds.one_step import Draws, OneStepEnvironment
+from seedsweep_workloads.online.worlds.one_step import DrawnBlock, Draws, OneStepEnvironment
 
 
 class SyntheticEnvironment(OneStepEnvironment):
     """A world that can draw any block without those before it."""
 
     @abstractmethod
-    def draw(self, seed: int, index: int, size: int) -> Draws:
-        """Draws the first `size` rounds of the block with that index."""
+    def draw(self, seeds: range, index: int, size: int) -> Draws:
+        """Draws the first `size` rounds of the block with that index, for each seed in turn."""
 
     @abstractmethod
     def draw_with_columns(self, seed: int, index: int, size: int) -> tuple[Draws, dict[str, Any]]:
-        """Draws the same, with its users and conditions unscaled, hidden ones included."""
+        """Draws one seed's, with its users and conditions unscaled, hidden ones included."""
 
     def draws(self, seed: int, rounds: int) -> Iterator[Draws]:
-        return (self.draw(seed, index, size) for index, size in enumerate(block_sizes(rounds)))
+        for index, size in enumerate(block_sizes(rounds)):
+            yield self.draw(range(seed, seed + 1), index, size)
+
+    def stacked_block(self, seeds: range, rounds: int) -> Block | None:
+        if self.drift:
+            return super().stacked_block(seeds, rounds)
+        return DrawnBlock(self.draw(seeds, 0, rounds), None)
 
     def draws_with_rows(self, seed: int, rounds: int) -> Iterator[tuple[Draws, Iterable[Row]]]:
         for index, size in enumerate(block_sizes(rounds)):
@@ -60,5 +66,5 @@ class _RoundsAsRows(RowGenerator):
             names += [f"preference_{arm}" for arm in environment.arms]
             names += [f"reward_{arm}" for arm in environment.arms]
             rounds = index * BLOCK + np.arange(1, size + 1)
-            arrays = [rounds, *columns.values(), *draws.expected.T, *draws.rewards.T]
+            arrays = [rounds, *columns.values(), *draws.expected.T, *np.asarray(draws.rewards).T]
             yield pa.record_batch(arrays, names=names)

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from seedsweep_workloads.gpu.counters import keys, table
 from seedsweep_workloads.gpu.device import to_device
 from seedsweep_workloads.gpu.online.draws import DeviceDraws, clicked
@@ -14,7 +12,7 @@ from seedsweep_workloads.online.worlds.linear import BOUND, LinearEnvironment
 
 def draws(world: LinearEnvironment, seeds: range, rounds: int) -> Iterator[DeviceDraws]:
     """Yields the seeds' blocks, drawn on the device."""
-    truth = to_device(np.stack([world.truth(seed) for seed in seeds]))
+    truth = to_device(world.truths(seeds))
     contexts, clicks = keys(seeds, "contexts"), keys(seeds, "clicks")
     for index, size in enumerate(block_sizes(rounds)):
         raw = table(contexts, index * BLOCK, size, truth.shape[1], -BOUND, BOUND)

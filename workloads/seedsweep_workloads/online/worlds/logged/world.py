@@ -120,6 +120,9 @@ class LogEnvironment(OneStepEnvironment):
                 "parameters with a grid on another log, or another part of this one."
             )
 
+    def stacked_block(self, seeds: range, rounds: int) -> None:
+        """Returns none, as its metrics take one replica at a time."""
+
     def metric_sets(self, seeds: range, rounds: int) -> Sequence[MetricSet]:
         return [MatchedRewards(seeds, rounds, partial(_resample, self), self._inflation)]
 

@@ -9,16 +9,20 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from seedsweep.interface import PREPARATION
 from seedsweep_workloads.numerics.arrays import Floats, Integers
 from seedsweep_workloads.numerics.compiling import compiled
-from seedsweep_workloads.numerics.counters import clicks, key
+from seedsweep_workloads.numerics.counters import Clicks, keys
 from seedsweep_workloads.numerics.variables import Category, Number, Variable
 from seedsweep_workloads.online.environment import BLOCK
 from seedsweep_workloads.online.features import Expansion, FeatureSet
 from seedsweep_workloads.online.worlds.one_step import Draws
 from seedsweep_workloads.online.worlds.routes import fitted
-from seedsweep_workloads.online.worlds.routes.population import CALIBRATION_ROWS, Population, Sample
+from seedsweep_workloads.online.worlds.routes.population import (
+    CALIBRATION_ROWS,
+    PREPARING,
+    Population,
+    Sample,
+)
 from seedsweep_workloads.online.worlds.synthetic import SyntheticEnvironment
 
 CEILING_ROUNDS = 64 * BLOCK
@@ -50,25 +54,26 @@ class RoutesEnvironment(SyntheticEnvironment):
     def with_fitted_truth(self, feature_set: FeatureSet, noise: float) -> Self:
         """Returns a copy whose preferences are a linear model of these, plus noise."""
         expansion = Expansion(self.variables, feature_set)
-        raw, sample = self._draw(PREPARATION, _FIRST_FITTED, fitted.ROWS)
+        raw, sample = self._draw(PREPARING, _FIRST_FITTED, fitted.ROWS)
         fit = fitted.fit(expansion(raw), sample.preferences)
         return replace(self, model=_Model(expansion, fit, noise))
 
-    def draw(self, seed: int, index: int, size: int) -> Draws:
-        return self._paid(seed, index, *self._draw(seed, index * BLOCK, size))
+    def draw(self, seeds: range, index: int, size: int) -> Draws:
+        return self._paid(seeds, index, *self._draw(seeds, index * BLOCK, size))
 
     def draw_with_columns(self, seed: int, index: int, size: int) -> tuple[Draws, dict[str, Any]]:
-        raw, sample = self._draw(seed, index * BLOCK, size)
+        seeds = range(seed, seed + 1)
+        raw, sample = self._draw(seeds, index * BLOCK, size)
         values: dict[str, Any] = self.population.values(sample)
         for name, levels in self.population.description.attributes.items():
             values[name] = pa.DictionaryArray.from_arrays(values[name], list(levels))
-        return self._paid(seed, index, raw, sample), values
+        return self._paid(seeds, index, raw, sample), values
 
     def ceiling(self, rounds: int) -> dict[str, float]:
         """Estimates the metrics of always choosing the best arm that can be predicted."""
         chosen, best = [], []
         for row in range(0, CEILING_ROUNDS, BLOCK):
-            _, sample = self._draw(PREPARATION, _FIRST_OF_CEILING + row, BLOCK)
+            _, sample = self._draw(PREPARING, _FIRST_OF_CEILING + row, BLOCK)
             chosen.append(sample.preferences[np.arange(BLOCK), sample.predictable.argmax(axis=1)])
             best.append(sample.preferences.max(axis=1))
         reward, accuracy = float(np.mean(chosen)), float(np.equal(chosen, best).mean())
@@ -101,23 +106,25 @@ class RoutesEnvironment(SyntheticEnvironment):
             np.reshape([(n.mean, n.deviation) for n in numbers], (-1, 2)),
         )
 
-    def _draw(self, seed: int, first_row: int, rows: int) -> tuple[Floats, Sample]:
+    def _draw(self, seeds: range, first_row: int, rows: int) -> tuple[Floats, Sample]:
         """Returns raw features, and a sample whose preferences are this world's truth."""
-        sample = self.population.sample(seed, first_row, rows)
-        raw = np.zeros((rows, 1 + sum(variable.width for variable in self.variables)))
+        sample = self.population.sample(seeds, first_row, rows)
+        raw = np.zeros((len(sample.kinds), 1 + sum(variable.width for variable in self.variables)))
         _encode(*self._encoding, sample.kinds, sample.conditions, raw)
         if self.model is None:
             return raw, sample
-        predicted = self.model.expansion(raw) @ self.model.fit.weights
-        noise = self.population.normals(seed, "noise", first_row, rows)
+        # One product for each seed, since BLAS may add in another order for another size.
+        contexts = self.model.expansion(raw).reshape(len(seeds), rows, -1)
+        predicted = (contexts @ self.model.fit.weights).reshape(len(raw), -1)
+        noise = self.population.normals(seeds, "noise", first_row, rows)
         truth = np.clip(predicted + self.model.noise * noise, 0, 1)
         return raw, sample._replace(preferences=truth, predictable=predicted)
 
-    def _paid(self, seed: int, index: int, raw: Floats, sample: Sample) -> Draws:
+    def _paid(self, seeds: range, index: int, raw: Floats, sample: Sample) -> Draws:
         truth = sample.preferences
         if not self.pays_clicks:
             return Draws(raw, truth, truth)
-        return Draws(raw, clicks(key(seed, "clicks"), index * BLOCK, truth), truth)
+        return Draws(raw, Clicks(keys(seeds, "clicks"), index * BLOCK, truth), truth)
 
 
 @compiled

@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from seedsweep.interface import PREPARATION, UserError
 from seedsweep_workloads.numerics.arrays import Floats, Integers
 from seedsweep_workloads.numerics.compiling import compilable, compiled
-from seedsweep_workloads.numerics.counters import key, uniforms
+from seedsweep_workloads.numerics.counters import keys, uniforms
 from seedsweep_workloads.numerics.quantiles import make_normal, quantile, tables
 from seedsweep_workloads.numerics.variables import Category, Number, Variable
 from seedsweep_workloads.online.worlds.routes.description import Description, matches
 from seedsweep_workloads.online.worlds.routes.rules import Rules
 
 CALIBRATION_ROWS = 1 << 16
+PREPARING = range(PREPARATION, PREPARATION + 1)
 
 
 class Sample(NamedTuple):
@@ -55,7 +56,7 @@ class Population:
         self.categoricals = _categorical(description.attributes), _categorical(description.calendar)
         self.condition_model = _condition_model(description)
 
-        unmoved = self.sample(PREPARATION, 0, CALIBRATION_ROWS)
+        unmoved = self.sample(PREPARING, 0, CALIBRATION_ROWS)
         self.largest_adjustment = float(unmoved.preferences.std())
         self.reach = self.largest_adjustment * _sensitivity(description)
         self.variables: list[Variable] = [
@@ -65,20 +66,20 @@ class Population:
             if values.min() < values.max():
                 self.variables.append(Number(name, float(values.mean()), float(values.std())))
 
-    def sample(self, seed: int, first_row: int, rows: int) -> Sample:
-        """Draws some of a seed's rounds."""
-        kinds, days = np.empty((2, rows), np.int64)
-        conditions = np.empty((rows, len(self.description.conditions)))
-        draws = uniforms(key(seed, "population"), first_row, rows, 2 + 2 * conditions.shape[1])
+    def sample(self, seeds: range, first_row: int, rows: int) -> Sample:
+        """Draws the same rounds of each seed in turn."""
+        kinds, days = np.empty((2, len(seeds) * rows), np.int64)
+        conditions = np.empty((len(kinds), len(self.description.conditions)))
+        draws = uniforms(keys(seeds, "population"), first_row, rows, 2 + 2 * conditions.shape[1])
         _draw(*self.categoricals, self.condition_model, draws, kinds, days, conditions)
-        private = self.normals(seed, "tastes", first_row, rows)
+        private = self.normals(seeds, "tastes", first_row, rows)
         favour = self.rules(conditions)
         _prefer(self.means, self.reach, self.description.spread, kinds, private, favour)
         return Sample(kinds, days, conditions, private, favour)
 
-    def normals(self, seed: int, purpose: str, first_row: int, rows: int) -> Floats:
-        """Returns [rows, arms] standard normal draws."""
-        draws = uniforms(key(seed, purpose), first_row, rows, self.means.shape[1])
+    def normals(self, seeds: range, purpose: str, first_row: int, rows: int) -> Floats:
+        """Returns [rows, arms] standard normal draws for each seed in turn."""
+        draws = uniforms(keys(seeds, purpose), first_row, rows, self.means.shape[1])
         make_normal(self.condition_model.tables, draws)
         return draws
 
