@@ -17,12 +17,19 @@ from pathlib import Path
 class Cluster:
     def __enter__(self):
         self._scratch, self._nodes = Path(tempfile.mkdtemp(prefix="nodes-", dir="/tmp")), []
-        self.address, self.settings = json.loads(self._start([], ["head", self._scratch], {}))
+        head = json.loads(self._start([], ["head", self._scratch], {}))
+        self.address, self._head_id, self.settings = head
         return self
 
     def add_node(self, cpus, prefix=(), **variables):
         """It starts in a folder of its own, with none of the tests' import paths."""
-        self._start(prefix, [self.address, cpus], self.settings | variables)
+        self._start(prefix, ["node", self.address, cpus], self.settings | variables)
+        return self._nodes[-1]
+
+    def add_autoscaler(self, most_nodes):
+        """Ray's own, which starts nodes of one CPU as `add_node` would."""
+        variables = self.settings | {"RAY_FAKE_CLUSTER": "1", "AUTOSCALER_UPDATE_INTERVAL_S": "1"}
+        self._start([], ["autoscaler", self.address, self._head_id, most_nodes], variables)
         return self._nodes[-1]
 
     def _start(self, prefix, arguments, variables):
@@ -55,7 +62,8 @@ def _head(scratch):
         import ray
 
         settings = {key: value for key, value in os.environ.items() if key.startswith("RAY_")}
-        print(json.dumps([ray.get_runtime_context().gcs_address, settings]), flush=True)
+        context = ray.get_runtime_context()
+        print(json.dumps([context.gcs_address, context.get_node_id(), settings]), flush=True)
         sys.stdin.read()
 
 
@@ -73,5 +81,54 @@ def _node(address, cpus):
     sys.stdin.read()
 
 
+def _autoscaler(address, head_id, most_nodes):
+    assert os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] == "0"
+    from ray.autoscaler._private.monitor import Monitor
+
+    node = {"CPU": 1, "object_store_memory": 100 << 20}
+    provider = {"type": "fake_multinode", "gcs_address": address, "head_node_id": head_id}
+    provider |= dict.fromkeys(
+        [
+            "use_node_id_as_ip",
+            "disable_node_updaters",
+            "disable_launch_config_check",
+            "launch_multiple",
+        ],
+        True,
+    )
+    config = {
+        "cluster_name": "test",
+        "provider": provider,
+        "max_workers": int(most_nodes),
+        "upscaling_speed": 1.0,
+        "idle_timeout_minutes": 5,
+        "head_node_type": "ray.head.default",
+        "available_node_types": {
+            "ray.head.default": {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0},
+            "one": {
+                "resources": node,
+                "node_config": {},
+                "min_workers": 0,
+                "max_workers": int(most_nodes),
+            },
+        },
+        "auth": {},
+        "file_mounts": {},
+        "cluster_synced_files": [],
+    }
+    for commands in (
+        "initialization",
+        "setup",
+        "head_setup",
+        "worker_setup",
+        "head_start_ray",
+        "worker_start_ray",
+    ):
+        config[f"{commands}_commands"] = []
+    monitor = Monitor(address, lambda: config)
+    print(flush=True)
+    monitor.run()
+
+
 if __name__ == "__main__":
-    _head(sys.argv[2]) if sys.argv[1] == "head" else _node(*sys.argv[1:])
+    {"head": _head, "node": _node, "autoscaler": _autoscaler}[sys.argv[1]](*sys.argv[2:])

@@ -24,9 +24,10 @@ from seedsweep.execution.memory import workers_that_fit
 from seedsweep.execution.progress import ProgressBar
 from seedsweep.execution.queue import ShardQueue
 from seedsweep.execution.retries import Retries
-from seedsweep.execution.shard import Failed, Lost, Stalled
+from seedsweep.execution.shard import Failed, Lost, Stalled, Unwritable
 from seedsweep.planning.plan import Plan
-from seedsweep.planning.sharding import make_shards
+from seedsweep.planning.sharding import make_shards, total_seconds
+from seedsweep.storage.drafts import Drafts
 from seedsweep.storage.manifest import Failure
 from seedsweep.storage.store import Attempt
 from seedsweep.studies import registry
@@ -34,7 +35,7 @@ from seedsweep.studies import registry
 if TYPE_CHECKING:
     from seedsweep.execution.pool import Pool
 
-_COMMITTERS = 8  # a commit mostly waits, for a disk or for S3
+_COMMITTERS = 32  # a commit mostly waits, for a disk or for S3
 _MOST_PENDING_COMMITS = 4 * _COMMITTERS
 _RECORD_SECONDS = 2.0  # between writes of the manifest, while failures keep coming
 
@@ -124,9 +125,13 @@ class Dispatcher:
         retries = Retries(queue, have_results)
         problems = _ProblemRecorder(retries, record)
         with _ShardFiles(new_attempt) as files:
-            for shard, event in pool.run(queue, plan.estimates):
+            for shard, event in pool.run(queue, plan.estimates, files.drafts):
                 if isinstance(event, Chunk):
                     files.append(shard, event)
+                elif isinstance(event, Drafts):
+                    files.adopt(shard, event)
+                elif isinstance(event, Unwritable):
+                    raise event.error
                 elif isinstance(event, Progress):
                     bar.advance(shard, event.share)
                 elif isinstance(event, Stalled):
@@ -157,6 +162,8 @@ def _make_queue(plan: Plan, missing: Mapping[AnyCell, SeedSet], pool: "Pool") ->
     shards = []
     for device in {cell.device for cell in missing}:
         of_device = {cell: seeds for cell, seeds in missing.items() if cell.device == device}
+        seconds = total_seconds(plan.estimates, of_device)
+        pool.expect(device, seconds)
         shards += make_shards(plan.estimates, of_device, pool.size(device))
     return ShardQueue(shards)
 
@@ -177,14 +184,22 @@ class _ShardFiles:
         if error_type is None:
             self.check_commits()
 
+    def drafts(self, shard: Shard) -> Drafts:
+        """Starts a try at the shard, and returns where its files go."""
+        return self._attempts[shard].drafts
+
     def append(self, shard: Shard, chunk: Chunk) -> None:
-        """Adds bytes to the shard's drafts, which its first chunk starts."""
+        """Adds bytes to the shard's drafts."""
         self._attempts[shard].append(chunk)
+
+    def adopt(self, shard: Shard, drafts: Drafts) -> None:
+        """Takes the drafts that the shard's worker has written itself."""
+        self._attempts[shard].drafts = drafts
 
     def discard(self, shard: Shard) -> None:
         """Deletes the shard's drafts, if it has any."""
         if shard in self._attempts:
-            self._attempts.pop(shard).discard()
+            self._attempts.pop(shard).drafts.delete()
 
     def commit(self, shard: Shard) -> None:
         """Starts publishing the shard's drafts, and returns at once."""

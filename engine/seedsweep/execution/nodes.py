@@ -1,6 +1,7 @@
-"""The cluster's usable nodes, and what they shortage."""
+"""The cluster's usable nodes, and what they lack."""
 
 import math
+from collections.abc import Iterable
 
 import ray
 
@@ -29,7 +30,11 @@ class Nodes:
 
     def count(self, device: str) -> int:
         """Returns how many CPUs or GPUs the usable nodes have."""
-        return self._counts[_resource(device)]
+        return self._counts[resource_of(device)]
+
+    def are_awaited(self, devices: Iterable[str]) -> bool:
+        """Returns whether no node at all has come for the devices, as before an autoscaler acts."""
+        return not (self.unusable or any(map(self.count, devices)))
 
     def exclude(self, node: str, problem: str) -> str:
         """Marks a node as unusable, and returns a sentence that says why."""
@@ -40,7 +45,7 @@ class Nodes:
 
     def shortage(self, device: str, memory: float) -> str:
         """Returns why no worker with that much memory can start."""
-        resource = _resource(device)
+        resource = resource_of(device)
         offers = [node.get("memory", 0) for node in self._resources if node.get(resource)]
         if not offers:
             return next(iter(self.unusable.values()), f"the cluster has no node with a {resource}.")
@@ -50,5 +55,6 @@ class Nodes:
         return f"other work holds every {resource}, or the memory beside it."
 
 
-def _resource(device: str) -> str:
+def resource_of(device: str) -> str:
+    """Returns Ray's name for what a device's worker needs."""
     return "CPU" if device == CPU else "GPU"

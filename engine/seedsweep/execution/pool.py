@@ -18,25 +18,26 @@ from seedsweep.core.shards import Estimate, Progress, Shard
 from seedsweep.core.tables import Chunk
 from seedsweep.core.workloads import Experiment
 from seedsweep.execution.code_bundle import CodeBundle
+from seedsweep.execution.demand import Demand, workers_worth
 from seedsweep.execution.heartbeat import Heartbeat, WorkerId, heartbeat_from_outside
 from seedsweep.execution.nodes import Nodes
 from seedsweep.execution.queue import ShardQueue
-from seedsweep.execution.shard import Failed, Lost, Stalled
+from seedsweep.execution.shard import Failed, Lost, Stalled, Unwritable
 from seedsweep.execution.watchdog import Watchdog
+from seedsweep.storage.drafts import Drafts
 
 _TICK = 1.0  # seconds between checks on the nodes, and on workers that have been silent
-_CHUNKS_IN_FLIGHT = 8  # a worker waits when it is this far ahead of the driver's disk
+_CHUNKS_IN_FLIGHT = 4  # a worker waits when it is this far ahead of the driver's disk
 _MOST_REPORTS = 100  # of progress, in a second, from all the workers of a large pool
-_REPLACEMENT_PATIENCE = (
-    10  # times `wait`, for new nodes to replace those of a run that was under way
-)
+_MOST_POLLS = 10_000  # of calls, in a second. Each poll of the pool looks at all of them
+_NEW_NODE_PATIENCE = 10  # times `wait`, for nodes to start or to replace others
 
 
 class Finished(NamedTuple):
     """The shard's last chunk has arrived."""
 
 
-Event = Chunk | Progress | Finished | Failed | Lost | Stalled
+Event = Chunk | Drafts | Progress | Finished | Failed | Unwritable | Lost | Stalled
 
 
 class PoolOptions(NamedTuple):
@@ -77,6 +78,7 @@ def _actor_class() -> Any:
 
             return shard_monitor().heartbeat()
 
+        @ray.method(_generator_backpressure_num_objects=_CHUNKS_IN_FLIGHT)
         def run(self, *arguments: Any) -> Any:
             """Runs a shard, and yields its events."""
             from seedsweep.execution.worker import events
@@ -123,19 +125,40 @@ class Pool:
         self._busy: set[_Worker] = set()
         self._parked: list[_Worker] = []  # they fill unusable nodes, so that no others go there
         self._nodes = Nodes()
+        self._worth: dict[str, int] = {}  # by device, the workers that the study could use
+        self._demands: dict[str, Demand] = {}
+        self._polled_at = 0.0
         self._killed_for_memory = 0  # workers, which the pool then does without
         self._have_worked: set[str] = set()  # devices
         self._starved = 0.0  # seconds for which some shards have had no worker at all
         self._last_error = ""  # of a worker that died as it started
 
+    def expect(self, device: str, seconds: float) -> None:
+        """Notes how much work is coming, so that a cluster that autoscales can see the demand."""
+        if self._options.is_cluster:
+            self._worth[device] = workers_worth(seconds)
+            self._demands.setdefault(device, Demand(device))
+
     def size(self, device: str) -> int:
-        """Returns how many workers there can be for the device now."""
-        if device != CPU:
-            return max(1, self._nodes.count(device))
-        return max(1, (self._options.workers or self._nodes.count(CPU)) - self._killed_for_memory)
+        """Returns how many workers the pool wants for the device, even if there is no room yet."""
+        if device == CPU and self._options.workers:
+            wanted = self._options.workers
+        else:
+            wanted = max(self._nodes.count(device), self._worth.get(device, 0))
+        return max(1, wanted)
+
+    def _room(self, device: str) -> int:
+        """Returns how many of those it can have now."""
+        room = min(self.size(device), self._nodes.count(device))
+        if device == CPU and room:
+            return max(1, room - self._killed_for_memory)
+        return room
 
     def run(
-        self, queue: ShardQueue, estimates: Mapping[AnyCell, Estimate]
+        self,
+        queue: ShardQueue,
+        estimates: Mapping[AnyCell, Estimate],
+        drafts_for: Callable[[Shard], Drafts],
     ) -> Iterator[tuple[Shard, Event]]:
         """Yields shards' events until the queue, which the caller may change, is done.
 
@@ -144,7 +167,7 @@ class Pool:
         ticked = time.monotonic()
         while queue or self._busy:
             for device in sorted(queue.by_device, key=lambda device: device == CPU):  # GPUs first
-                self._hand_out(device, queue.by_device[device])
+                self._hand_out(device, queue.by_device[device], drafts_for)
                 self._start_workers(device, len(queue.by_device[device]))
             for call in self._ready_calls():
                 yield from self._receive(call)
@@ -153,13 +176,17 @@ class Pool:
                 seconds = min(elapsed, 2 * _TICK)
                 yield from self._check_workers(seconds, estimates)
                 self._check_starvation(seconds, queue)
+                self._show_demand(queue)
                 ticked = time.monotonic()
+        self._show_demand(queue)
 
     def abandon(self, shard: Shard) -> None:
         """Kills the worker that is running the shard. The shard has no more events."""
         self._kill(next(worker for worker in self._busy if worker.shard == shard))
 
-    def _hand_out(self, device: str, shards: deque[Shard]) -> None:
+    def _hand_out(
+        self, device: str, shards: deque[Shard], drafts_for: Callable[[Shard], Drafts]
+    ) -> None:
         """Gives the next shards to the device's idle workers."""
         for worker in [worker for worker in self._idle if worker.device == device]:
             if not shards:
@@ -169,18 +196,21 @@ class Pool:
             self._idle.remove(worker)
             self._busy.add(worker)
             self._have_worked.add(device)
-            method = worker.actor.run.options(_generator_backpressure_num_objects=_CHUNKS_IN_FLIGHT)
-            interval = max(0.25, self.size(CPU) / _MOST_REPORTS)
-            call = method.remote(self._experiments[shard.cells[0].world], shard, interval)
+            experiment, interval = self._experiments[shard.cells[0].world], self._report_interval()
+            call = worker.actor.run.remote(experiment, shard, interval, drafts_for(shard))
             self._calls[call] = worker
 
+    def _report_interval(self) -> float:
+        """Returns the seconds between a worker's reports of its progress."""
+        return max(0.25, self._room(CPU) / _MOST_REPORTS)
+
     def _start_workers(self, device: str, waiting: int) -> None:
-        """Starts a worker for each waiting shard, as far as the pool's size allows."""
+        """Starts a worker for each waiting shard, as far as there is room."""
         if not waiting:
             return
         busy = sum(worker.device == device for worker in self._busy)
         starting = sum(worker.device == device for worker in self._starting)
-        for _ in range(min(self.size(device) - busy, waiting) - starting):
+        for _ in range(min(self._room(device) - busy, waiting) - starting):
             # A GPU's worker takes no CPU of Ray's, so that the others can't keep it from starting.
             actor = self._actor.options(
                 num_cpus=1 if device == CPU else 0,
@@ -194,11 +224,24 @@ class Pool:
             self._starting.add(worker)
             self._calls[actor.set_up.remote(*self._set_up_arguments, device)] = worker
 
+    def _show_demand(self, queue: ShardQueue) -> None:
+        """Asks for the room that waiting shards lack, unless new nodes might be unusable too."""
+        for device, demand in self._demands.items():
+            busy = sum(worker.device == device for worker in self._busy)
+            wanted = min(self.size(device), busy + len(queue.by_device[device]))
+            lacking = max(0, wanted - self._nodes.count(device))
+            demand.set(0 if self._nodes.unusable else lacking)
+
     def _ready_calls(self) -> list[Any]:
         """Waits briefly for any call to have an answer, and returns all that have one."""
         calls = list(self._calls)
+        if not calls:  # it is waiting for a node
+            time.sleep(_TICK / 4)
+            return []
+        time.sleep(max(0, self._polled_at + len(calls) / _MOST_POLLS - time.monotonic()))
         ray.wait(calls, timeout=_TICK / 4)
         ready, _ = ray.wait(calls, num_returns=len(calls), timeout=0)
+        self._polled_at = time.monotonic()
         return ready
 
     def _receive(self, call: Any) -> Iterator[tuple[Shard, Event]]:
@@ -209,6 +252,9 @@ class Pool:
         try:
             if isinstance(call, ray.ObjectRefGenerator):
                 yield self._receive_event(worker, call)
+                while call in self._calls and call.next_ready():
+                    del self._calls[call]
+                    yield self._receive_event(worker, call)
             else:
                 self._note_answer(worker, call, ray.get(call, timeout=self._options.wait))
         except RayError as error:
@@ -313,9 +359,10 @@ class Pool:
     ) -> Iterator[tuple[Shard, Event]]:
         """Pings silent workers, and yields the shards of those that are lost or stalled."""
         wait = self._options.wait
+        usual_silence = max(wait / 8, min(1.5 * self._report_interval(), wait / 2))
         for worker in [*self._busy, *(worker for worker in self._starting if worker.ping)]:
             worker.watchdog.advance(seconds)
-            if worker.watchdog.silence > wait / 8:
+            if worker.watchdog.silence > usual_silence:
                 if worker.ping:
                     self._probe(worker)
                 self._ping(worker)
@@ -327,14 +374,18 @@ class Pool:
 
     def _check_starvation(self, seconds: float, queue: ShardQueue) -> None:
         """Warns, and in the end raises a UserError, if no worker starts for waiting shards."""
-        self._nodes.refresh()
         waiting = {device for device, shards in queue.by_device.items() if shards}
+        room = sum(map(self._nodes.count, waiting))
+        self._nodes.refresh()
+        if sum(map(self._nodes.count, waiting)) > room:  # a new node's workers need time too
+            self._starved = 0
         waiting -= {worker.device for worker in (*self._busy, *self._idle)}
         before = self._starved
         self._starved = before + seconds if waiting else 0
         limit = self._options.wait
-        if waiting <= self._have_worked or not self._options.is_cluster:
-            limit *= _REPLACEMENT_PATIENCE
+        needs_new_nodes = waiting <= self._have_worked or self._nodes.are_awaited(waiting)
+        if needs_new_nodes or not self._options.is_cluster:
+            limit *= _NEW_NODE_PATIENCE
         if self._starved > limit:
             device = min(waiting)
             reason = self._nodes.shortage(device, self._options.memory.get(device, 0))
@@ -342,5 +393,6 @@ class Pool:
                 reason = f"the last one died as it started ({self._last_error})."
             problem = f"no worker could start in {units.duration(limit)}: {reason}"
             raise UserError(f"{problem} To wait longer, use --wait.")
-        if before < limit / 3 <= self._starved:
+        warn_after = self._options.wait / 3 if self._options.is_cluster else limit / 3
+        if before < warn_after <= self._starved:
             self._say(f"Waiting for a worker, for {units.duration(limit - self._starved)} more.")

@@ -1,9 +1,10 @@
 """Running one shard: a plain function that needs neither Ray nor Polars."""
 
-import math
 import traceback
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Self, cast
+
+import numpy as np
 
 from seedsweep.core import units
 from seedsweep.core.cells import CPU, Cell, RowSlice
@@ -42,6 +43,12 @@ class Lost(NamedTuple):
     traceback: str = ""
 
 
+class Unwritable(NamedTuple):
+    """The shard's worker couldn't write to the driver's disk. That is no fault of a replica."""
+
+    error: OSError
+
+
 class Stalled(NamedTuple):
     """The shard is still running, but has made no progress for far longer than its estimate."""
 
@@ -68,7 +75,7 @@ def run_shard(
 ) -> Iterator[Chunk | Progress]:
     """Runs a shard, and yields its progress and its Parquet files, piece by piece.
 
-    The files are bytes because a worker may share no disk with the driver. `note_finished` is told
+    The files are bytes, since a worker may share no disk with the driver. `note_finished` is told
     how many replicas have finished.
     """
     labels = list(shard.cells[0].labels)
@@ -118,7 +125,7 @@ def _generate(
 
 
 def _require_finite(rows: Rows) -> None:
-    for metric, values in rows.batch.to_pydict().items():
-        for value in values:
-            if value is not None and not math.isfinite(value):
-                raise FloatingPointError(f"the metric {metric!r} is {value}")
+    for metric, column in zip(rows.batch.column_names, rows.batch.columns, strict=True):
+        values = np.asarray(column.drop_null() if column.null_count else column, np.float64)
+        if len(wrong := values[~np.isfinite(values)]):
+            raise FloatingPointError(f"the metric {metric!r} is {wrong[0]}")

@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -18,8 +19,11 @@ from seedsweep.core.tables import Chunk
 from seedsweep.core.workloads import Experiment
 from seedsweep.execution.code_bundle import CodeBundle
 from seedsweep.execution.heartbeat import WorkerId, shard_monitor
-from seedsweep.execution.shard import ONE_THREAD, Failed, run_shard
+from seedsweep.execution.shard import ONE_THREAD, Failed, Unwritable, run_shard
+from seedsweep.storage.drafts import Drafts
 from seedsweep.studies import registry
+
+_LARGE_CHUNK = 4 << 20  # bytes. A message costs the driver about as much as a megabyte does
 
 
 def set_up(expected: Mapping[str, str], bundle: tuple[Any, ...], device: str = CPU) -> str | None:
@@ -54,17 +58,26 @@ def worker_id(node: str) -> WorkerId:
 
 
 def events(
-    experiment: Experiment, shard: Shard, interval: float
-) -> Iterator[Chunk | Progress | Failed]:
-    """Yields a shard's files, its progress at most once in `interval` seconds, and any error."""
+    experiment: Experiment, shard: Shard, interval: float, drafts: Drafts | None = None
+) -> Iterator[Chunk | Drafts | Progress | Failed | Unwritable]:
+    """Yields a shard's files, its progress at most once in `interval` seconds, and any error.
+
+    If it can reach the `drafts`, it spares the driver by writing the files there.
+    """
+    if drafts and not drafts.is_within_reach():
+        drafts = None
     # A local Ray's workers inherit its block on SIGTERM, and so would a user's subprocesses.
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
     share = 0.0
     reported_at = time.monotonic()
     try:
-        for event in run_shard(experiment, shard, shard_monitor().note_finished):
+        for event in _in_large_chunks(run_shard(experiment, shard, shard_monitor().note_finished)):
             if isinstance(event, Chunk):
-                yield event
+                if not drafts:
+                    yield event
+                elif problem := _write(event, drafts):
+                    yield problem
+                    return
                 continue
             share += event.share
             if time.monotonic() - reported_at > interval:
@@ -76,6 +89,30 @@ def events(
     except BaseException as error:  # users' code can raise any
         failed = Failed.of(error)
     else:
+        if drafts:
+            yield drafts
         return
     gc.collect()  # an error's frames may hold a whole stack of replicas, and the retry needs room
     yield failed
+
+
+def _write(chunk: Chunk, drafts: Drafts) -> Unwritable | None:
+    try:
+        drafts.append(chunk)
+    except OSError as error:
+        return Unwritable(error)
+    return None
+
+
+def _in_large_chunks(events: Iterator[Chunk | Progress]) -> Iterator[Chunk | Progress]:
+    """Passes events on, with each table's small chunks joined."""
+    pending: dict[str, bytearray] = defaultdict(bytearray)
+    for event in events:
+        if isinstance(event, Progress):
+            yield event
+            continue
+        pending[event.table] += event.data
+        if len(pending[event.table]) >= _LARGE_CHUNK:
+            yield Chunk(event.table, bytes(pending.pop(event.table)))
+    for table, data in pending.items():
+        yield Chunk(table, bytes(data))

@@ -12,6 +12,7 @@ from seedsweep.core.shards import Estimate, Shard
 _SHARDS_PER_WORKER = 24  # so that the last shard leaves the other workers idle only briefly
 _SHORTEST_SECONDS = 0.1  # below this, a shard's call and files cost more than they balance
 _LONGEST_SECONDS = 15.0  # above this, an interruption would lose too much
+_MOST_SHARDS_A_SECOND = 100  # from all the workers together
 _LIKE_COST = 4  # cells share a shard when their costs are within this factor
 _SHARED_MEMORY = 256e6  # bytes, for all the cells that share a shard
 
@@ -20,8 +21,8 @@ def make_shards(
     estimates: Mapping[AnyCell, Estimate], missing: Mapping[AnyCell, SeedSet], workers: int
 ) -> list[Shard]:
     """Returns shards that hold every missing replica exactly once, the longest first."""
-    total = sum(estimates[cell].seconds * seeds.bit_count() for cell, seeds in missing.items())
-    target = min(max(total / (workers * _SHARDS_PER_WORKER), _SHORTEST_SECONDS), _LONGEST_SECONDS)
+    total = total_seconds(estimates, missing)
+    target = _target_seconds(total, workers)
     by_span: dict[range, dict[AnyCell, Estimate]] = defaultdict(dict)
     for cell, gaps in missing.items():
         for span in spans(gaps):
@@ -39,6 +40,19 @@ def make_shards(
             pieces = min(len(seeds), math.ceil(pieces / filled) * filled)
             shards += [Shard(cells, piece) for piece in _even_pieces(seeds, pieces)]
     return sorted(shards, key=lambda shard: -shard.seconds(estimates))
+
+
+def total_seconds(
+    estimates: Mapping[AnyCell, Estimate], missing: Mapping[AnyCell, SeedSet]
+) -> float:
+    """Returns the estimated time of the missing replicas, on one worker."""
+    return sum(estimates[cell].seconds * seeds.bit_count() for cell, seeds in missing.items())
+
+
+def _target_seconds(total: float, workers: int) -> float:
+    """Returns how long a shard should be. A large pool's are longer, for the driver's sake."""
+    balanced = min(max(total / (workers * _SHARDS_PER_WORKER), _SHORTEST_SECONDS), _LONGEST_SECONDS)
+    return max(balanced, min(workers / _MOST_SHARDS_A_SECOND, total / workers))
 
 
 def _even_pieces(seeds: range, count: int) -> list[range]:

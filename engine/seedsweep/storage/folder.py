@@ -1,4 +1,4 @@
-"""The output folder. Only the driver writes to it, and files appear whole or not at all."""
+"""The output folder. Only the driver publishes to it, and files appear whole or not at all."""
 
 import hashlib
 import json

@@ -9,7 +9,6 @@ knows to be tables, and takes a file for its own only if it has a shard's name o
 
 import itertools
 import re
-import uuid
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +21,7 @@ import pyarrow.parquet as pq
 
 from seedsweep.core.errors import UserError
 from seedsweep.core.tables import CURVES, GROUPS, REPLICAS, ROWS, STEPS, Chunk, is_table_name
+from seedsweep.storage.drafts import Drafts
 from seedsweep.storage.location import Location
 from seedsweep.storage.shard_metadata import METADATA_KEY, ShardMetadata
 
@@ -246,34 +246,21 @@ class Attempt:
 
     def __init__(self, store: Store, drafts: Path, require_lease: Callable[[], None]) -> None:
         self._store = store
-        self._folder = drafts
         self._require_lease = require_lease
-        self._name = uuid.uuid4().hex[:16]
-        self._drafts: dict[str, Path] = {}
-        self._checksum = 0  # of the `replicas` file
+        self.drafts = Drafts(drafts)  # a worker that writes them itself sends them back
 
     def append(self, chunk: Chunk) -> None:
         """Adds bytes to the draft of their table's file."""
         self._require_lease()
-        draft = self._folder / f"{self._name}.{chunk.table}"
-        self._drafts[chunk.table] = draft
-        with draft.open("ab") as file:
-            file.write(chunk.data)
-        if chunk.table == REPLICAS:
-            self._checksum = zlib.crc32(chunk.data, self._checksum)
+        self.drafts.append(chunk)
 
     def commit(self) -> None:
         """Publishes the drafts, that of `replicas` last."""
         self._require_lease()
-        name = f"{self._name}-{self._checksum:08x}.parquet"
-        for table in replicas_last(self._drafts):
+        name = f"{self.drafts.name}-{self.drafts.checksum:08x}.parquet"
+        for table in replicas_last(self.drafts.tables):
             self._store.announce(table)
-            (self._store.root / table / name).publish(self._drafts[table])
-
-    def discard(self) -> None:
-        """Deletes the drafts."""
-        for draft in self._drafts.values():
-            draft.unlink()
+            (self._store.root / table / name).publish(self.drafts.path(table))
 
 
 def replicas_last(tables: Iterable[str]) -> list[str]:

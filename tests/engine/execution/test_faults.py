@@ -225,7 +225,12 @@ def test_a_cluster_that_cannot_be_used_says_why(tmp_path):
         assert f"no Ray cluster took this run at {nowhere}" in refusal(nowhere, settings, 3)
         assert "ray job submit" in refusal(f"ray://{nowhere}", settings)
         assert "token" in refusal(cluster.address, settings | {"RAY_AUTH_TOKEN": "0" * 64})
-        assert "no node with a CPU" in refusal(cluster.address, settings, 12)
+        Path("impatient").mkdir()  # or else it would wait ten times as long, for an autoscaler
+        Path("impatient/sitecustomize.py").write_text(
+            "from seedsweep.execution.nodes import Nodes; Nodes.are_awaited = lambda *_: False"
+        )
+        impatient = settings | {"PYTHONPATH": str(tmp_path / "impatient")}
+        assert "no node with a CPU" in refusal(cluster.address, impatient, 12)
 
         Path("sitecustomize.py").write_text("import ray; ray.__version__ = '2.0.0'")
         assert "Ray: 2.0.0" in refusal(cluster.address, settings | {"PYTHONPATH": str(tmp_path)})

@@ -80,3 +80,10 @@ def test_splitting_ends_in_single_replicas():
         shards = [part for s in shards for part in (s.split() if s.replicas > 1 else [s])]
     assert len(shards) == 14
     assert replicas(shards) == replicas([whole])
+
+
+@pytest.mark.parametrize("hours", [2, 200])
+def test_a_large_pool_is_kept_busy_with_few_enough_shards_for_its_driver(hours):
+    estimates, seeds = {cell("a"): Estimate(0.5, 1e3, 0)}, 7200 * hours
+    assert len(shards_of(estimates, seeds, 2000)) <= 2 * max(2000, 100 * 3600 * hours / 2000)
+    assert utilisation(estimates, seeds, 2000) > 0.85
