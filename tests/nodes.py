@@ -93,6 +93,7 @@ def _autoscaler(address, head_id, most_nodes):
             "disable_node_updaters",
             "disable_launch_config_check",
             "launch_multiple",
+            "foreground_node_launch",
         ],
         True,
     )

@@ -369,6 +369,8 @@ class Pool:
             if worker.watchdog.silence > max(wait, 4 * _TICK):
                 silent = f"its worker process gave no sign of life for {units.duration(wait)}"
                 yield from self._lose(worker, Lost(silent))
+            elif worker.watchdog.silence > usual_silence + 2 * _TICK:
+                continue  # it may be frozen, which is no fault of its replica
             elif worker.shard and (stall := worker.watchdog.stall(worker.shard, estimates)):
                 yield worker.shard, stall
 
