@@ -12,7 +12,8 @@ from seedsweep.core.shards import Estimate, Shard
 _SHARDS_PER_WORKER = 24  # so that the last shard leaves the other workers idle only briefly
 _SHORTEST_SECONDS = 0.1  # below this, a shard's call and files cost more than they balance
 _LONGEST_SECONDS = 15.0  # above this, an interruption would lose too much
-_MOST_SHARDS_A_SECOND = 100  # from all the workers together
+# From all the workers together: in a long study, and in one so short that balance matters more.
+_USUAL_SHARDS_A_SECOND, _MOST_SHARDS_A_SECOND = 100, 200
 _LIKE_COST = 4  # cells share a shard when their costs are within this factor
 _SHARED_MEMORY = 256e6  # bytes, for all the cells that share a shard
 
@@ -51,8 +52,9 @@ def total_seconds(
 
 def _target_seconds(total: float, workers: int) -> float:
     """Returns how long a shard should be. A large pool's are longer, for the driver's sake."""
-    balanced = min(max(total / (workers * _SHARDS_PER_WORKER), _SHORTEST_SECONDS), _LONGEST_SECONDS)
-    return max(balanced, min(workers / _MOST_SHARDS_A_SECOND, total / workers))
+    longest = max(_LONGEST_SECONDS, workers / _USUAL_SHARDS_A_SECOND)
+    shortest = max(_SHORTEST_SECONDS, min(workers / _MOST_SHARDS_A_SECOND, total / workers))
+    return min(max(total / (workers * _SHARDS_PER_WORKER), shortest), longest)
 
 
 def _even_pieces(seeds: range, count: int) -> list[range]:

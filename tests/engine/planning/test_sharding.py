@@ -85,5 +85,5 @@ def test_splitting_ends_in_single_replicas():
 @pytest.mark.parametrize("hours", [2, 200])
 def test_a_large_pool_is_kept_busy_with_few_enough_shards_for_its_driver(hours):
     estimates, seeds = {cell("a"): Estimate(0.5, 1e3, 0)}, 7200 * hours
-    assert len(shards_of(estimates, seeds, 2000)) <= 2 * max(2000, 100 * 3600 * hours / 2000)
+    assert len(shards_of(estimates, seeds, 2000)) <= max(2 * 2000, 1.1 * 200 * 3600 * hours / 2000)
     assert utilisation(estimates, seeds, 2000) > 0.85

@@ -217,3 +217,32 @@ def test_a_wrapper_from_a_factory_is_fingerprinted_and_no_policy_moves_its_draws
         a.fingerprint != b.fingerprint
         for a, b in zip(plan.estimates, edited.estimates, strict=True)
     )
+
+
+DRAWS_WHEN_TOLD = """
+import random, gymnasium
+class Env(gymnasium.Env):
+    observation_space = action_space = gymnasium.spaces.Discrete(2)
+    def __init__(self, noise): self.noise = noise
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.bonus = random.random()
+        return 0, {}
+    def step(self, action):
+        paid = self.bonus + (random.random() if self.noise else 0)
+        return 0, paid, self.np_random.random() < 0.2, False, {}
+class Drawing:
+    def choose(self, context): return int(random.random() < 0.5)
+    def learn(self, context, arm, reward): pass
+"""
+
+
+@pytest.mark.parametrize("noise", [False, True])
+def test_a_policy_moves_no_global_draw_of_an_environment_whether_or_not_its_steps_make_any(noise):
+    Path("told.py").write_text(DRAWS_WHEN_TOLD)
+    sys.path.insert(0, str(Path.cwd()))
+    world, policies = {"kind": "told:Env", "noise": noise}, ["random", "told:Drawing"]
+    steps = simulate(world=world, rounds=300, seeds=2, policies=policies, log="steps")["steps"]
+    first, second = (rows["reward"].to_list() for rows in steps.partition_by("policy"))
+    assert first == second
+    assert (len(set(first)) == 600) == noise

@@ -60,7 +60,7 @@ def test_a_gpu_meets_the_very_rounds_that_a_processor_does(world, features):
         drawn = drifted(drawn, source.drift, range(4, 6), len(source.arms))
     fed = expanded(drawn, expansion)
     for index, (blocks, own) in enumerate(zip(fed, source.draws(5, 4201), strict=True)):
-        raw, *rest = map(np.asarray, source.drifted(own, 5, index))
+        raw, *rest = map(np.asarray, source.drifted(own, range(5, 6), index))
         for found, expected in zip(host(*blocks), [expansion(raw), *rest], strict=True):
             assert found.dtype == expected.dtype
             assert np.abs(found[1] - expected).max() < 1e-12

@@ -59,7 +59,7 @@ def test_feedback_waits_across_blocks_and_costs_regret():
 def blocks_of(world, seed=0):
     environment = experiment_of(world, 9000).environments["raw"]
     blocks = enumerate(environment.draws(seed, 9000))
-    shifted = [environment.drifted(block, seed, index) for index, block in blocks]
+    shifted = [environment.drifted(block, range(seed, seed + 1), index) for index, block in blocks]
     return map(np.concatenate, zip(*shifted, strict=True))
 
 

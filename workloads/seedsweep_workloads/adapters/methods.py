@@ -2,6 +2,7 @@
 
 import inspect
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import Any
 
 from seedsweep.interface import UserError, listing
@@ -24,6 +25,7 @@ _OTHER_NAMES = {
 }
 
 
+@lru_cache(maxsize=4)  # each replica asks. It keeps a class's module alive, so it is small
 def extras(target: Any, method: str) -> list[str]:
     """Returns the arguments that the method names after those that it always gets.
 

@@ -4,7 +4,6 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
-from functools import cache
 from typing import Any
 
 from pydantic import PrivateAttr
@@ -43,7 +42,6 @@ def adopt(target: type, module: str, name: str) -> type[OnlinePolicy]:
     return adopted(adapter, target, (module, name))
 
 
-@cache  # the loops ask at every block
 def _wants_rows(target: type) -> bool:
     return "row" in extras(target, "choose") + extras(target, "learn")
 
@@ -99,7 +97,7 @@ class PythonPolicy(_UsersPolicy):
         return _wants_rows(self.target)
 
     def cost(self, problem: Problem) -> Cost:
-        return Cost(seconds=2e-5, memory=0)
+        return Cost(seconds=5e-6, memory=0)
 
     def start(self, problem: Problem, seed: int) -> Agent:
         return python_agent(self._new_instance(problem, seed), problem, self._on_choice)

@@ -69,8 +69,9 @@ class _PythonReplica:
 
     def __init__(self, instance: Any, problem: Problem, on_choice: OnChoice | None) -> None:
         self._instance, self._arms, self._on_choice = instance, problem.arms, on_choice
-        self._chooses_by_row = "row" in extras(type(instance), "choose")
-        self._extras = extras(type(instance), "learn")
+        target: Any = type(instance)
+        self._chooses_by_row = "row" in extras(target, "choose")
+        self._extras = extras(target, "learn")
         self.takes_rows = self._chooses_by_row or "row" in self._extras
         self.context = np.zeros(problem.dim)
         self.next_context = np.zeros(problem.dim if "next_context" in self._extras else 0)

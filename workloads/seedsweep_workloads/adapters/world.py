@@ -63,7 +63,7 @@ class UsersWorld(ClassSettings, OneStepWorld):
 
 
 class _Environment(OneStepEnvironment):
-    seconds, step_bytes = 2e-5, 12
+    seconds, step_bytes = 1e-5, 12
     runs_users_code = True
 
     def __init__(self, world: UsersWorld) -> None:
@@ -123,21 +123,22 @@ def _draw(
     code: PrivateImport, instance: Any, seed: int, index: int, size: int
 ) -> tuple[Floats, Floats, Floats]:
     """Returns a block's contexts, expected rewards and rewards."""
-    rng, rounds = stream(seed, "own rounds", index), []
+    rng = stream(seed, "own rounds", index)
+    tables: list[Floats] = []
     with code.running(seed, index):
-        for _ in range(size):
+        for t in range(size):
             answer = instance.draw(rng)
-            try:  # copied at once, in case it fills the same arrays again
-                parts = [np.array(part, np.float64).ravel() for part in answer]
+            try:
+                if t == 0:
+                    answer = tuple(answer)
+                    tables = [np.empty((size, np.size(part))) for part in answer]
+                _copy_parts(answer, tables, t)  # at once, in case it fills the same arrays again
             except (TypeError, ValueError):
-                parts = []
-            rounds.append(parts)
-            if len(parts) not in (2, 3) or [*map(len, parts)] != [*map(len, rounds[0])]:
                 raise ValueError(
                     f"draw returned {reprlib.repr(answer)}. It should return a context and each "
                     "arm's expected reward, as numbers, and as many in every round"
-                )
-    contexts, expected, *paid = (np.array(part) for part in zip(*rounds, strict=True))
+                ) from None
+    contexts, expected, *paid = tables
     if not all(np.isfinite(each).all() for each in (contexts, expected, *paid)):
         raise ValueError("draw returned a number that isn't finite")
     if paid and paid[0].shape != expected.shape:
@@ -148,3 +149,14 @@ def _draw(
         )
     clicks = stream(seed, "clicks", index).random(expected.shape) < expected
     return contexts, expected, paid[0] if paid else clicks.astype(np.float64)
+
+
+def _copy_parts(answer: Any, tables: Sequence[Floats], row: int) -> None:
+    """Copies each part of an answer into its table. Raises a ValueError unless they all fit."""
+    if len(tables) not in (2, 3):
+        raise ValueError
+    for part, table in zip(answer, tables, strict=True):
+        numbers = np.asarray(part, np.float64)
+        if numbers.size != table.shape[1]:
+            raise ValueError
+        table[row] = numbers if numbers.ndim == 1 else numbers.ravel()

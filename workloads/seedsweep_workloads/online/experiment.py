@@ -65,13 +65,18 @@ class OnlineExperiment(Experiment):
             self.recorder(cell, seeds, environment.metric_sets(seeds, self.rounds))
             for cell in cells
         ]
-        size = 1 if environment.runs_users_code else stack_size(setups, self.rounds)
+        size = self._stack_size(environment, setups)
         for start in range(0, len(seeds), size):
             for played, number, trajectory in self._play(environment, setups, seeds[start:][:size]):
                 yield from recorders[number].record(played, trajectory)
                 yield Progress(len(trajectory.arms) / all_rounds)
         for recorder in recorders:
             yield from recorder.results()
+
+    def _stack_size(self, environment: Environment, setups: Sequence[PolicySetup]) -> int:
+        if environment.runs_users_code or not environment.is_drawn_ahead:
+            return 1
+        return stack_size(setups, self.rounds)
 
     def _play(
         self, environment: Environment, setups: Sequence[PolicySetup], seeds: range
@@ -132,15 +137,15 @@ class OnlineExperiment(Experiment):
         cost = policy.cost(problem)
 
         # The constants are as measured on the shipped worlds.
-        round_seconds = cost.seconds + environment.seconds + 1e-9 * problem.dim
+        round_seconds = cost.seconds + environment.seconds + 5e-10 * problem.dim
         round_seconds = max(round_seconds, policy.trial(cell).seconds)
         disk = 40.0 + 10 * min(self.rounds, CURVE_POINTS)
         if cell.logs_steps:
-            round_seconds += 2e-7
+            round_seconds += 7e-8
             disk += self.rounds * environment.step_bytes
         queue = 8 * (problem.delay + problem.update_every) * (problem.dim + 3)
         memory = cost.memory + self.block_bytes(problem) + environment.seed_bytes + queue
-        start_seconds = 3e-5 if stack_size([setup], self.rounds) > 1 else 2e-4
+        start_seconds = 2e-5 if self._stack_size(environment, [setup]) > 1 else 2e-4
         seconds = start_seconds + self.rounds * round_seconds
         return Estimate(seconds, memory, disk, alone=policy.is_users_class)
 

@@ -44,7 +44,7 @@ class EnvSource(Protocol):
 class GymEnvironment(Environment):
     """Gives each replica a `gymnasium.Env` of its own."""
 
-    seconds, step_bytes = 3e-5, 4
+    seconds, step_bytes = 1e-5, 4
     has_episodes = True
     runs_users_code = True
 

@@ -62,9 +62,9 @@ class OnlineCell:
         block = self._experiment.block_bytes(self._problem)
         room, host = 1.0, 5e5 + world.seed_bytes
         # The GPU's part of the time is rough: it can be three times too long on an H100.
-        state, round_seconds = cost.memory, cost.seconds / 100
+        state, round_seconds = cost.memory, cost.seconds / 45
         if isinstance(self._policy, DQN):
-            state, round_seconds = dqn_bytes(self._policy, self._problem), cost.seconds / 30
+            state, round_seconds = dqn_bytes(self._policy, self._problem), cost.seconds / 14
         if isinstance(world, OneStepEnvironment):
             room = self._drawing.room + (1.5 if world.drift else 0)
             if self._drawing is _COPIED:

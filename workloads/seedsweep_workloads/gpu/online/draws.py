@@ -9,7 +9,7 @@ from torch import Tensor
 from seedsweep_workloads.gpu.counters import keys, table
 from seedsweep_workloads.gpu.device import to_device
 from seedsweep_workloads.online.environment import BLOCK
-from seedsweep_workloads.online.worlds.drift import Drift, cycle_of
+from seedsweep_workloads.online.worlds.drift import Drift, cycles_of
 from seedsweep_workloads.online.worlds.one_step import OneStepEnvironment
 
 
@@ -36,7 +36,7 @@ def drifted(
     blocks: Iterator[DeviceDraws], drift: Drift, seeds: range, arms: int
 ) -> Iterator[DeviceDraws]:
     """Moves the blocks' preferences among the arms, as `Drift.apply` does."""
-    cycles = np.stack([cycle_of(seed, arms) for seed in seeds])
+    cycles = cycles_of(seeds, arms)
     cycle, place = to_device(cycles), to_device(cycles.argsort()[:, None])
     drift_keys = keys(seeds, "drift")
 

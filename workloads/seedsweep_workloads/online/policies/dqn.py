@@ -26,6 +26,7 @@ from seedsweep_workloads.numerics.network import (
     new_gradient,
     new_network,
 )
+from seedsweep_workloads.numerics.simd import LINE, padded
 from seedsweep_workloads.numerics.vectors import copy_into
 from seedsweep_workloads.online.policies.replay_buffer import (
     ReplayBuffer,
@@ -82,13 +83,13 @@ class DQN(OnlinePolicy):
         )
 
     def cost(self, problem: Problem) -> Cost:
-        widths = self.widths(problem)
+        widths = [padded(width, LINE) for width in self.widths(problem)]
         weights = sum((inputs + 1) * outputs for inputs, outputs in itertools.pairwise(widths))
         passes = 5 if problem.has_episodes else 3
-        update = 4e-6 + weights * (3e-10 + 2e-11 * passes * self.batch_size)
-        replay = min(self.buffer_size, problem.rounds) * (2 * problem.dim + 4)
-        floats = 7 * weights + replay + 2 * self.batch_size * sum(widths)
-        return Cost(seconds=5e-7 + 1e-10 * weights + update / self.train_every, memory=4 * floats)
+        update = 1e-6 + weights * (1.5e-10 + 9e-12 * passes * self.batch_size)
+        replay = min(self.buffer_size, problem.rounds) * (2 * widths[0] + 4)
+        floats = 8 * weights + replay + 2 * self.batch_size * sum(widths)
+        return Cost(seconds=2e-7 + 5e-11 * weights + update / self.train_every, memory=4 * floats)
 
     def start(self, problem: Problem, seed: int) -> Agent:
         widths = self.widths(problem)

@@ -56,7 +56,7 @@ class LinPRUCB(OnlinePolicy):
 
     def cost(self, problem: Problem) -> Cost:
         arms, dim = problem.arms, padded(problem.dim)
-        return Cost(arms * (5e-8 + 3e-10 * dim**2 + 4e-12 * dim**3), 8 * (2 * arms + 1) * dim**2)
+        return Cost(arms * (4e-8 + 2e-10 * dim**2 + 3.5e-12 * dim**3), 8 * (2 * arms + 1) * dim**2)
 
     def start(self, problem: Problem, seed: int) -> Agent:
         arms, columns = problem.arms, padded(problem.dim)

@@ -56,7 +56,7 @@ class RidgePolicy(OnlinePolicy):
 
     def cost(self, problem: Problem) -> Cost:
         size = padded(problem.dim) * (padded(problem.dim) + LANES) / 2
-        return Cost(1e-7 + 1e-10 * (problem.arms + 3) * size, 8 * problem.arms * size)
+        return Cost(5e-8 + 4e-11 * (problem.arms + 3) * size, 8 * problem.arms * size)
 
     def model(self, problem: Problem) -> Ridge:
         """Returns regressions that have seen no round."""

@@ -47,7 +47,7 @@ class LinearEnvironment(SyntheticEnvironment):
         self._dim = dim
         self.arms = [str(arm) for arm in range(arms)]
         self.variables = [Number(f"x{column}") for column in range(1, dim)]
-        self.seconds = 2e-9 * (dim + 2 * arms)
+        self.seconds = 1e-8 + 1e-9 * (dim + 2 * arms)
 
     def truths(self, seeds: range) -> Floats:
         """Returns [seeds, dim, arms] weights. A raw context times them is a click's chance."""

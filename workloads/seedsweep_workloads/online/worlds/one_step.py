@@ -52,24 +52,29 @@ class OneStepEnvironment(Environment):
         """Yields the same blocks without their rows, which a world may do more quickly."""
         return (draws for draws, _ in self.draws_with_rows(seed, rounds))
 
-    def drifted(self, draws: Draws, seed: int, index: int) -> Draws:
+    def drifted(self, draws: Draws, seeds: range, index: int) -> Draws:
         """Returns the block with that index as it is once its preferences have moved."""
         if not self.drift:
             return draws
-        moved = self.drift.apply(np.asarray(draws.rewards), draws.expected, seed, index)
+        moved = self.drift.apply(np.asarray(draws.rewards), draws.expected, seeds, index)
         return Draws(draws.raw, *moved)
 
     def blocks(self, seed: int, rounds: int, with_rows: bool) -> Generator[Block, None, None]:
+        seeds = range(seed, seed + 1)
         if with_rows:
             for index, (draws, rows) in enumerate(self.draws_with_rows(seed, rounds)):
-                yield DrawnBlock(self.drifted(draws, seed, index), list(rows))
+                yield DrawnBlock(self.drifted(draws, seeds, index), list(rows))
         else:
             for index, draws in enumerate(self.draws(seed, rounds)):
-                yield DrawnBlock(self.drifted(draws, seed, index), None)
+                yield DrawnBlock(self.drifted(draws, seeds, index), None)
+
+    def stacked_draws(self, seeds: range, rounds: int) -> Draws:
+        """Returns the only block of each seed in turn, which a world may draw more quickly."""
+        each = (next(self.draws(seed, rounds)) for seed in seeds)
+        return Draws(*map(np.concatenate, zip(*each, strict=True)))
 
     def stacked_block(self, seeds: range, rounds: int) -> Block | None:
-        each = (self.drifted(next(self.draws(seed, rounds)), seed, 0) for seed in seeds)
-        return DrawnBlock(Draws(*map(np.concatenate, zip(*each, strict=True))), None)
+        return DrawnBlock(self.drifted(self.stacked_draws(seeds, rounds), seeds, 0), None)
 
     def metric_sets(self, seeds: range, rounds: int) -> Sequence[MetricSet]:
         return Rewards(len(seeds), rounds), Regret(len(seeds), rounds)

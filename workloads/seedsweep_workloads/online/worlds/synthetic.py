@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from seedsweep.interface import PREPARATION, RowGenerator, UserError
-from seedsweep_workloads.online.environment import BLOCK, Block, block_sizes
+from seedsweep_workloads.online.environment import BLOCK, block_sizes
 from seedsweep_workloads.online.rows import Row
-from seedsweep_workloads.online.worlds.one_step import DrawnBlock, Draws, OneStepEnvironment
+from seedsweep_workloads.online.worlds.one_step import Draws, OneStepEnvironment
 
 
 class SyntheticEnvironment(OneStepEnvironment):
@@ -28,10 +28,8 @@ class SyntheticEnvironment(OneStepEnvironment):
         for index, size in enumerate(block_sizes(rounds)):
             yield self.draw(range(seed, seed + 1), index, size)
 
-    def stacked_block(self, seeds: range, rounds: int) -> Block | None:
-        if self.drift:
-            return super().stacked_block(seeds, rounds)
-        return DrawnBlock(self.draw(seeds, 0, rounds), None)
+    def stacked_draws(self, seeds: range, rounds: int) -> Draws:
+        return self.draw(seeds, 0, rounds)
 
     def draws_with_rows(self, seed: int, rounds: int) -> Iterator[tuple[Draws, Iterable[Row]]]:
         for index, size in enumerate(block_sizes(rounds)):
@@ -60,7 +58,7 @@ class _RoundsAsRows(RowGenerator):
         environment = self._environment
         for index, size in enumerate(block_sizes(len(rows)), rows.start // BLOCK):
             draws, columns = environment.draw_with_columns(seed, index, size)
-            draws = environment.drifted(draws, seed, index)
+            draws = environment.drifted(draws, range(seed, seed + 1), index)
             # Lists, since a mapping would hide a user's column that has one of these names.
             names = ["round", *columns]
             names += [f"preference_{arm}" for arm in environment.arms]

@@ -58,11 +58,16 @@ class TableEnvironment(OneStepEnvironment):
 
     def draws_with_rows(self, seed: int, rounds: int) -> Iterator[tuple[Draws, Iterable[Row]]]:
         for rows in self.rows(seed, rounds):
-            values = {name: column[rows] for name, column in self.values.items()}
-            rewards = np.zeros((len(rows), len(self.arms)))
-            rewards[np.arange(len(rows)), self.labels[rows]] = 1
-            raw = encode(self.variables, values, len(rows))
-            yield Draws(raw, rewards, rewards), rows_at(self._columns, rows)
+            yield self._draws_at(rows), rows_at(self._columns, rows)
+
+    def stacked_draws(self, seeds: range, rounds: int) -> Draws:
+        return self._draws_at(np.concatenate([next(self.rows(seed, rounds)) for seed in seeds]))
+
+    def _draws_at(self, rows: Integers) -> Draws:
+        rewards = np.zeros((len(rows), len(self.arms)))
+        rewards[np.arange(len(rows)), self.labels[rows]] = 1
+        values = {name: column[rows] for name, column in self.values.items()}
+        return Draws(encode(self.variables, values, len(rows)), rewards, rewards)
 
     def rows(self, seed: int, rounds: int) -> Iterator[Integers]:
         """Yields each block's row numbers: every row once, then again in a new order, and so on."""

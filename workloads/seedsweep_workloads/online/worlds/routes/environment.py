@@ -48,7 +48,7 @@ class RoutesEnvironment(SyntheticEnvironment):
 
     def __post_init__(self) -> None:
         self.arms = self.population.description.arms
-        self.seconds = 1.8e-7 if self.model is None else 4e-7
+        self.seconds = 1.3e-7 if self.model is None else 4e-7
         self.step_bytes = 5 if self.pays_clicks else 12
 
     def with_fitted_truth(self, feature_set: FeatureSet, noise: float) -> Self:
