@@ -37,6 +37,9 @@ pins: install
 benchmarks: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[benchmarks]"
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/survey.py
+	$(BIN)/python benchmarks/peers.py
+	$(BIN)/python benchmarks/driver.py
 	$(BIN)/python benchmarks/memory.py
 	$(BIN)/python benchmarks/ranking.py
 	$(BIN)/python benchmarks/readers.py

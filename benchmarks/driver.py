@@ -87,7 +87,7 @@ def load_of(plan: Plan, workers: int, shares_disk: bool = True) -> Load:
 
 
 def pool() -> None:
-    for cores, log in (2_000, "curves"), (200, "steps"), (2_000, "steps"):
+    for cores, log in (2_000, "curves"), (200, "steps"):
         scale = STAND_INS / cores
         seeds = int(60 * STAND_INS / REPLICA_SECONDS)
         study = {"world": "linear", "rounds": 1, "seeds": seeds, "policies": "ucb", "log": log}

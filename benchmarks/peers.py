@@ -1,19 +1,30 @@
-"""What people use instead. Each gets its world ready-made, outside the timed part."""
+"""The packaged tools and NumPy loops: their speed beside ours, and that they have our regret.
+
+Usage: python benchmarks/peers.py
+
+Each gets its world ready-made, outside the timed part. seedsweep's time includes drawing it.
+"""
 
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import coba
 import gymnasium
 import numpy as np
+import torch
 import vowpalwabbit
+from scipy import stats
 from stable_baselines3 import DQN
+from threadpoolctl import threadpool_limits
 
-from command import Study, Timed
+import command
+from command import Study
 from seedsweep.interface import stream
 from seedsweep.planning.plan import make_plan
 from seedsweep.studies.study import load_study
+from seedsweep_workloads.online.policies import dqn
 from seedsweep_workloads.online.policies.choosing import best_arm
 from seedsweep_workloads.online.worlds.one_step import Draws
 
@@ -21,7 +32,12 @@ Peer = Callable[[Draws], Iterator[int]]
 """Yields its choices."""
 
 Best = Callable[[np.ndarray], int]
-"""From scores to an arm. The NumPy peers are timed with the quickest: the first of the highest."""
+"""From scores to an arm."""
+
+
+class Timed(NamedTuple):
+    seconds: float
+    regret: float
 
 
 def timed(peer: Peer, study: Study, seed: int, rounds: int) -> Timed:
@@ -43,7 +59,7 @@ def ties_as_seedsweep(seed: int) -> Best:
     return lambda scores: best_arm(scores, rng)[0]
 
 
-def numpy_linucb(world: Draws, best: Best = np.ndarray.argmax) -> Iterator[int]:
+def numpy_linucb(world: Draws, best: Best) -> Iterator[int]:
     """One replica, all arms in one product, and Sherman-Morrison updates."""
     arms, dim = world.rewards.shape[1], world.raw.shape[1]
     inverse, (b, theta) = np.tile(np.eye(dim), (arms, 1, 1)), np.zeros((2, arms, dim))
@@ -56,7 +72,7 @@ def numpy_linucb(world: Draws, best: Best = np.ndarray.argmax) -> Iterator[int]:
         theta[arm] = inverse[arm] @ b[arm]
 
 
-def numpy_linprucb(world: Draws, best: Best = np.ndarray.argmax) -> Iterator[int]:
+def numpy_linprucb(world: Draws, best: Best) -> Iterator[int]:
     """With seedsweep's defaults, and one batched direct solve a round."""
     arms, dim = world.rewards.shape[1], world.raw.shape[1]
     v, v_hat = np.tile(np.eye(dim), (arms, 1, 1)), np.zeros((arms, dim, dim))
@@ -130,3 +146,52 @@ def stable_baselines_dqn(settings: dict[str, Any], world: Draws) -> Iterator[int
         seed=0,
     ).learn(len(world.raw))
     yield from episodes.arms
+
+
+def ours(study: Study) -> list[Timed]:
+    """For each seed, worked out in this process."""
+    plan = make_plan(load_study(study))
+    ((cell, _),) = plan.estimates.items()
+    for _ in range(2):  # the first may compile
+        start = time.perf_counter()
+        events = list(plan.experiments[cell.world].run([cell], plan.seeds))
+    seconds = (time.perf_counter() - start) / len(plan.seeds)
+    batches = (event.batch for event in events if getattr(event, "table", "") == "replicas")
+    return [Timed(seconds, regret) for batch in batches for regret in batch["regret"].to_pylist()]
+
+
+def compare(title: str, study: Study, peer_for: Callable[[int], Peer]) -> None:
+    study = study | {"rounds": 2_000, "seeds": 20}
+    seconds, regrets = np.transpose(ours(study))
+    theirs = [timed(peer_for(seed), study, seed, 2_000) for seed in range(20)]
+    their_seconds, their_regrets = np.transpose(theirs)
+    if (gap := np.abs(regrets - their_regrets).max()) < 1e-6:
+        difference = f"no seed differs by more than {gap:.0e}"
+    else:
+        low, high = stats.ttest_rel(regrets, their_regrets).confidence_interval()
+        difference = f"difference {low:+.1f} to {high:+.1f}"
+    print(
+        f"{title}: {their_seconds.sum() / seconds.sum():,.0f} times as fast; regret "
+        f"{regrets.mean():.1f} against {their_regrets.mean():.1f}; {difference}",
+        flush=True,
+    )
+
+
+def with_our_ties(loop: Callable[..., Iterator[int]]) -> Callable[[int], Peer]:
+    return lambda seed: partial(loop, best=ties_as_seedsweep(seed))
+
+
+if __name__ == "__main__":
+    linear = {"world": {"kind": "linear", "dim": 32}, "policies": "linucb"}
+    polynomial = {"world": "routes", "features": "polynomial", "policies": "linucb"}
+    sb3 = partial(stable_baselines_dqn, dqn.DQN().model_dump())
+    torch.set_num_threads(1)
+    with command.one_core(), threadpool_limits(1):
+        compare("LinUCB, d = 32, and NumPy", linear, with_our_ties(numpy_linucb))
+        compare("LinUCB, polynomial routes, and NumPy", polynomial, with_our_ties(numpy_linucb))
+        for features in "raw", "polynomial":
+            study = {"world": "routes", "features": features, "policies": "linprucb"}
+            compare(f"LinPRUCB, {features} routes, and NumPy", study, with_our_ties(numpy_linprucb))
+        compare("LinUCB, d = 32, and coba", linear, lambda _: coba_linucb)
+        compare("LinUCB, d = 32, and Vowpal Wabbit's ε-greedy", linear, lambda _: vowpal_wabbit)
+        compare("DQN and Stable-Baselines3", linear | {"policies": "dqn"}, lambda _: sb3)
