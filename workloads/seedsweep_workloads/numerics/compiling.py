@@ -79,12 +79,13 @@ def compiled(function: F) -> F:
 
     def call(*arguments: Any) -> Any:
         known = versions[tuple(map(type, arguments))]
-        for version in known:
+        for _ in range(len(known)):
             try:
-                return version(*arguments)
+                return known[0](*arguments)
             except TypeError as error:
                 if not str(error).startswith("No matching definition"):
                     raise
+            known.append(known.pop(0))  # a miss is slow, so the one that fits stays first
         known.insert(0, _dispatcher(cast(FunctionType, function), arguments))
         return known[0](*arguments)
 
