@@ -7,7 +7,7 @@ defaults and precision, but skip its fair ties, its checks and its records. Comp
 import math
 import time
 from collections.abc import Callable
-from functools import cache, partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -245,7 +245,8 @@ def rate(policy: str, shape: Shape, seeds: int) -> float:
         return seeds * shape.rounds / (time.perf_counter() - start)
 
 
-@cache
+@lru_cache(maxsize=8)  # a few hundred would use up a process's memory maps
 def _compiled(policy: str, shape: Shape, seeds: int) -> Callable[..., jax.Array]:
+    jax.clear_caches()
     replicas = jax.jit(jax.vmap(partial(mean_reward, policy, shape)))
     return replicas.lower(random.split(random.key(0), seeds)).compile()

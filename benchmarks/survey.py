@@ -34,7 +34,14 @@ from seedsweep.planning.plan import Plan, make_plan
 from seedsweep.studies.study import load_study
 
 ONLINE = [each.name for each in entry_points(group="seedsweep.online_policies")]
-RANKING = [each.name for each in entry_points(group="seedsweep.recommenders")]
+_BRIEFLY = {  # the neural recommenders' defaults would take minutes
+    **{kind: {"epochs": 2} for kind in ("collaborative", "content", "hybrid")},
+    "dqn": {"epochs": 2, "episodes": 20},
+}
+RANKING = [
+    {"kind": each.name} | _BRIEFLY.get(each.name, {})
+    for each in entry_points(group="seedsweep.recommenders")
+]
 GOAL = {"JAX": 2.0, "a bare loop": 0.8, "the world alone": 0.6}  # times the peer
 _SECONDS = 0.2  # that one timing should last
 _MOST_JAX_NUMBERS = 50_000_000  # in its worlds
@@ -118,7 +125,7 @@ def _files(folder: Path, rows: int, dim: int, arms: int) -> tuple[command.Study,
     )
 
 
-def policies_of(world: World) -> list[str]:
+def policies_of(world: World) -> list[object]:
     if "catalogue" in world.title:
         return RANKING
     if world.title == "gym, large":  # 500 columns, at which LinPRUCB takes a millisecond a round
@@ -130,7 +137,7 @@ def rows_of(world: World) -> Iterator[Row]:
     plan = make_plan(load_study(world.study | {"policies": policies_of(world), "seeds": 1}))
     for cell in plan.estimates:
         seconds = _replica_seconds(plan, cell)
-        policy = cell.policy.replace("Greedy", "plain:Greedy").replace("plain:plain", "plain")
+        policy = cell.policy
         if "catalogue" in world.title:
             yield Row(world.title, policy, seconds)
             continue
@@ -179,7 +186,7 @@ def _jax_rate(policy: str, shape: jax_peer.Shape, our_rate: float) -> float:
 
 def whole_study(world: World, rows: list[Row]) -> str:
     seconds = sum(row.seconds for row in rows)
-    seeds = max(2, round(10 / seconds))
+    seeds = max(2, round(5 / seconds))
     study = world.study | {"policies": policies_of(world), "seeds": seeds}
     by_command, by_api = (command.run(study, from_python=api) for api in (False, True))
     return (

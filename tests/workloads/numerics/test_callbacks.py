@@ -25,7 +25,7 @@ def test_arguments_and_answers_cross_over_and_no_reference_is_left_behind():
         calls.append(arguments)
         return answer
 
-    callback = Callback.of(note, like=answer)
+    callback = Callback(note, like=answer)
     references = sys.getrefcount(answer), sys.getrefcount(callback)
     assert add_up(callback, 3) == 7.5
     assert repr(calls) == "[(0, 0.0, False, None), (1, 0.5, False, None), (2, 1.0, True, None)]"
@@ -38,11 +38,11 @@ def test_an_exception_comes_out_as_it_was_raised_with_its_traceback(error):
         raise error
 
     with pytest.raises(type(error)) as caught:
-        add_up(Callback.of(fail, like=(0.0, False)), 3)
+        add_up(Callback(fail, like=(0.0, False)), 3)
     assert caught.value is error
     assert traceback.extract_tb(error.__traceback__)[-1].name == "fail"
 
 
 def test_an_answer_of_another_type_is_an_error():
     with pytest.raises(TypeError):
-        add_up(Callback.of(lambda *_: ("text", True), like=(0.0, False)), 1)
+        add_up(Callback(lambda *_: ("text", True), like=(0.0, False)), 1)

@@ -30,6 +30,8 @@ FEW = ["thompson", {"kind": "linucb", "window": 9}]
         (LINEAR | {"delay": 4, "update_every": 3}, FEW[:1], 50),
         (LINEAR, FEW, 1),
         ("routes", FEW, 75),
+        ("engagement", FEW, 75),
+        ("engagement", FEW[:1], 1),
         ({"kind": "routes", "truth": "fitted"}, FEW, 75),
         ({"kind": "table", "path": "data.csv", "label": "y"}, FEW, 75),
     ],

@@ -24,8 +24,8 @@ def python_agent(instance: Any, problem: Problem, on_choice: OnChoice | None) ->
     """Makes an agent of an instance. A trial, which has `on_choice`, is not worth compiling."""
     replica = _PythonReplica(instance, problem, on_choice)
     state = _State(
-        Callback.of(replica.choose, like=(0, 1.0)),
-        Callback.of(replica.learn),
+        Callback(replica.choose, like=(0, 1.0)),
+        Callback(replica.learn),
         replica.context,
         replica.next_context,
         rewards_left=np.array([problem.max_rewards or math.inf], np.float64),

@@ -64,7 +64,7 @@ class UsersWorld(ClassSettings, OneStepWorld):
 
 class _Environment(OneStepEnvironment):
     seconds, step_bytes = 1e-5, 12
-    runs_users_code = True
+    runs_users_code, can_stack = True, False
 
     def __init__(self, world: UsersWorld) -> None:
         self._world = world

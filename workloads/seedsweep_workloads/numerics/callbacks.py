@@ -5,8 +5,7 @@ does the same at ten times the cost, and a ctypes callback swallows exceptions.
 """
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numba
 from numba.core import cgutils
@@ -22,22 +21,18 @@ from numba.extending import (
 from seedsweep_workloads.numerics.compiling import INLINED
 
 
-class Callback(partial[Any]):
+class Callback:
     """A Python function as part of a compiled function's state. It takes numbers, flags or None."""
 
-    _numba_type_: Any  # where Numba looks for an object's type
-
-    @classmethod
-    def of(cls, function: Callable[..., Any], like: Any = None) -> Self:
-        """`like` is an example of what the function returns: a number, a tuple of them, or None."""
-        callback = cls(function)
-        callback._numba_type_ = _CallbackType(numba.typeof(like))
-        return callback
+    def __init__(self, function: Callable[..., Any], like: Any = None) -> None:
+        """`like` is an example of what it returns: a number, a tuple of them, or None."""
+        self.function = function
+        self._numba_type_ = _CallbackType(numba.typeof(like))  # where Numba looks for its type
 
 
 def call(callback: Callback, *arguments: Any) -> Any:
     """Calls it, from Python or from compiled code."""
-    return callback(*arguments)
+    return callback.function(*arguments)
 
 
 class _CallbackType(numba.types.Opaque):
@@ -71,10 +66,15 @@ def _call_python(_: Any, callback: _CallbackType, arguments: Any) -> Any:
     return callback.result(callback, arguments), generate
 
 
+def _unbox(_: Any, callback: Any, context: Any) -> NativeValue:
+    function = context.pyapi.object_getattr_string(callback, "function")
+    context.pyapi.decref(function)  # the compiled function's own arguments keep it alive
+    return NativeValue(function)
+
+
+unbox(_CallbackType)(_unbox)
 _compiled_call: Any = intrinsic(_call_python)
 overload(call, strict=False, jit_options=INLINED)(
     lambda *_: lambda callback, *arguments: _compiled_call(callback, arguments)
 )
 register_model(_CallbackType)(models.OpaqueModel)
-# The compiled function's own arguments keep the object alive.
-unbox(_CallbackType)(lambda _, callback, __: NativeValue(callback))

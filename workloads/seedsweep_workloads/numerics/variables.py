@@ -73,16 +73,11 @@ class Encoding(NamedTuple):
 
 def encode(variables: Sequence[Variable], values: Mapping[str, NDArray[Any]], rows: int) -> Floats:
     """Returns raw features, [rows, columns], from numbers and from categories' level indices."""
-    cells = np.empty((len(variables), rows))
+    cells, encoding = np.empty((rows, len(variables))), Encoding.of(variables)
     for index, variable in enumerate(variables):
-        cells[index] = values[variable.name]
-    return encode_rows(Encoding.of(variables), cells.T)
-
-
-def encode_rows(encoding: Encoding, cells: Floats) -> Floats:
-    """Does the same from [rows, variables]."""
-    raw = np.empty((len(cells), 1 + encoding.widths.sum()))
-    _encode_rows(encoding, np.ascontiguousarray(cells), raw)
+        cells[:, index] = values[variable.name]
+    raw = np.empty((rows, 1 + encoding.widths.sum()))
+    _encode_rows(encoding, cells, raw)
     return raw
 
 

@@ -43,6 +43,7 @@ class Environment(ABC):
     reward_range = RewardRange()
     has_episodes = False
     is_drawn_ahead = False  # then no choice changes a block, and many cells can play the same one
+    can_stack = False  # it has a `stacked_block`, and its metric sets take several replicas at once
     runs_users_code = False
     used_files = UsedFiles()  # those that the user's code reads by itself
 
@@ -50,17 +51,15 @@ class Environment(ABC):
     seconds: float  # of generating a round
     step_bytes: float  # of a round in the step log
     seed_bytes = 0  # of memory for each seed, besides a block
+    cached_bytes = 0  # that it keeps in a worker, for all seeds
 
     @abstractmethod
     def blocks(self, seed: int, rounds: int, with_rows: bool) -> Generator[Block, None, None]:
         """Yields blocks of the sizes in `block_sizes`. Each is played before the next is made."""
 
-    def stacked_block(self, seeds: range, rounds: int) -> Block | None:
-        """Returns one block with all the rounds of each seed in turn, if it can make such a stack.
-
-        `rounds` is at most `BLOCK`. Its metric sets must then take several replicas at once.
-        """
-        return None
+    def stacked_block(self, seeds: range, rounds: int) -> Block:
+        """Returns one block with all the rounds of each seed in turn, which are under `BLOCK`."""
+        raise NotImplementedError
 
     @abstractmethod
     def metric_sets(self, seeds: range, rounds: int) -> Sequence[MetricSet]:

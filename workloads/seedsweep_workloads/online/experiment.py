@@ -65,7 +65,7 @@ class OnlineExperiment(Experiment):
             self.recorder(cell, seeds, environment.metric_sets(seeds, self.rounds))
             for cell in cells
         ]
-        size = self._stack_size(environment, setups)
+        size = stack_size(environment, setups, self.rounds)
         for start in range(0, len(seeds), size):
             for played, number, trajectory in self._play(environment, setups, seeds[start:][:size]):
                 yield from recorders[number].record(played, trajectory)
@@ -73,16 +73,12 @@ class OnlineExperiment(Experiment):
         for recorder in recorders:
             yield from recorder.results()
 
-    def _stack_size(self, environment: Environment, setups: Sequence[PolicySetup]) -> int:
-        if environment.runs_users_code or not environment.is_drawn_ahead:
-            return 1
-        return stack_size(setups, self.rounds)
-
     def _play(
         self, environment: Environment, setups: Sequence[PolicySetup], seeds: range
     ) -> Iterator[tuple[range, int, Trajectory]]:
-        """Yields each trajectory, stacked if it can be, with its seeds and its setup's index."""
-        if len(seeds) > 1 and (block := environment.stacked_block(seeds, self.rounds)):
+        """Yields each trajectory, with its seeds and its setup's index. Several make a stack."""
+        if len(seeds) > 1:
+            block = environment.stacked_block(seeds, self.rounds)
             for number, trajectory in play_stack(block, setups, seeds):
                 yield seeds, number, trajectory
             return
@@ -144,8 +140,9 @@ class OnlineExperiment(Experiment):
             round_seconds += 7e-8
             disk += self.rounds * environment.step_bytes
         queue = 8 * (problem.delay + problem.update_every) * (problem.dim + 3)
-        memory = cost.memory + self.block_bytes(problem) + environment.seed_bytes + queue
-        start_seconds = 2e-5 if self._stack_size(environment, [setup]) > 1 else 2e-4
+        world = self.block_bytes(problem) + environment.seed_bytes + environment.cached_bytes
+        memory = cost.memory + world + queue
+        start_seconds = 2e-5 if stack_size(environment, [setup], self.rounds) > 1 else 2e-4
         seconds = start_seconds + self.rounds * round_seconds
         return Estimate(seconds, memory, disk, alone=policy.is_users_class)
 

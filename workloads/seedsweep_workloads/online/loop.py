@@ -26,7 +26,7 @@ _Function = Callable[..., Any]
 
 
 _Arguments = tuple[Any, Any, int, RewardScale, DelayedFeedback | None, Trajectory, int]
-_NO_RESTART = Callback.of(lambda place: None)
+_NO_RESTART = Callback(lambda place: None)
 
 
 def play_block(

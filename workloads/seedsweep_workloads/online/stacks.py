@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from seedsweep_workloads.numerics.callbacks import Callback
 from seedsweep_workloads.numerics.streams import streams
 from seedsweep_workloads.online.delay import empty_queue
-from seedsweep_workloads.online.environment import BLOCK, Block
+from seedsweep_workloads.online.environment import BLOCK, Block, Environment
 from seedsweep_workloads.online.loop import play_block
 from seedsweep_workloads.online.protocol import Trajectory
 from seedsweep_workloads.online.replicas import PolicySetup
@@ -21,9 +21,9 @@ from seedsweep_workloads.online.replicas import PolicySetup
 _NUMBERS = 1 << 18  # in a stack's draws, so that they stay in the CPU's caches
 
 
-def stack_size(setups: Sequence[PolicySetup], rounds: int) -> int:
+def stack_size(environment: Environment, setups: Sequence[PolicySetup], rounds: int) -> int:
     """Returns how many seeds a stack of those policies may have. 1 means that there is none."""
-    if rounds > BLOCK or not all(map(_is_stackable, setups)):
+    if rounds >= BLOCK or not environment.can_stack or not all(map(_is_stackable, setups)):
         return 1
     dim, arms = max(setup.problem.dim for setup in setups), setups[0].problem.arms
     return max(1, _NUMBERS // (rounds * (dim + arms) + dim * arms))
@@ -52,7 +52,7 @@ def _play(block: Block, setup: PolicySetup, seeds: range, rng_states: Sequence[A
     restart(0)
     world, trajectory = block.dynamics(expansion, False), Trajectory.blank(0, block.rounds)
     rng = np.random.Generator(bits)
-    play_block(world, agent, problem, delayed, rng, trajectory, len(seeds), Callback.of(restart))
+    play_block(world, agent, problem, delayed, rng, trajectory, len(seeds), Callback(restart))
     return block.scored(trajectory)
 
 

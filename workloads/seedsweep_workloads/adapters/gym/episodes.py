@@ -35,9 +35,9 @@ class GymEpisodes:
         if self._state is None:
             encoding, contexts = Encoding.of(self._variables), np.zeros((2, expansion.width))
             self._state = _State(
-                Callback.of(self._env.reset),
-                Callback.of(self._env.step, like=(0.0, False, False)),
-                Callback.of(self._row) if with_rows else None,
+                Callback(self._env.reset),
+                Callback(self._env.step, like=(0.0, False, False)),
+                Callback(self._row) if with_rows else None,
                 self._env.numbers,
                 encoding,
                 np.zeros(1 + encoding.widths.sum()),

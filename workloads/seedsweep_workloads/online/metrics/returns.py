@@ -1,12 +1,15 @@
 """Returns and episode lengths, for a world with episodes."""
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from seedsweep.interface import Curve, Metric
-from seedsweep_workloads.numerics.arrays import Integers
+from seedsweep_workloads.numerics.arrays import Booleans, Floats, Integers
+from seedsweep_workloads.numerics.compiling import compiled
 from seedsweep_workloads.online.metrics.base import Columns, MetricSet
 from seedsweep_workloads.online.metrics.windows import windows_of
 from seedsweep_workloads.online.protocol import Trajectory
@@ -29,70 +32,99 @@ EPISODE_LENGTH = Metric("episode_length", None, "rounds a finished episode", lac
 RETURN_CURVE = Curve("Return as it learns", "return", "round", "round", points=25)
 
 
+class _Tally(NamedTuple):
+    """Each array has a row for each replica."""
+
+    episodes: Floats  # that have ended in each window
+    totals: Floats  # of those episodes' returns
+    unfinished_return: Floats
+    latest_return: Floats
+    latest_end: Integers  # a round
+    longest_episode: Integers
+
+
 class Returns(MetricSet):
     """Means over finished episodes. A return belongs to the window in which its episode ends."""
 
     def __init__(self, replicas: int, rounds: int, states: Sequence[str] = ()) -> None:
         """`states` names the world's states for the step log, if it has a finite set of them."""
         self._rounds, self._windows, self._states = rounds, windows_of(rounds), states
-        self._episodes = np.zeros((replicas, len(self._windows.ends)))
-        self._totals = np.zeros_like(self._episodes)  # of those episodes' returns
-        self._unfinished_return = np.zeros(replicas)
-        self._latest_return = np.zeros(replicas)
-        self._latest_end = np.zeros(replicas, np.int64)  # a round
-        self._longest_episode = np.zeros(replicas, np.int64)
+        episodes, totals = np.zeros((2, replicas, len(self._windows.ends)))
+        unfinished, latest = np.zeros((2, replicas))
+        latest_end, longest = np.zeros((2, replicas), np.int64)
+        self._tally = _Tally(episodes, totals, unfinished, latest, latest_end, longest)
 
     def add(self, replica: int, trajectory: Trajectory) -> None:
-        last_rounds = trajectory.start + np.flatnonzero(trajectory.ends) + 1
-        earned = np.bincount(_episode_indices(trajectory), trajectory.rewards, len(last_rounds) + 1)
-        earned = earned.astype(np.float64)  # which it isn't if no round was played
-        earned[0] += self._unfinished_return[replica]
-        returns, self._unfinished_return[replica] = earned[:-1], earned[-1]
-        if not len(returns):
-            return
-
-        windows, size = np.searchsorted(self._windows.ends, last_rounds), len(self._windows.ends)
-        self._episodes[replica] += np.bincount(windows, minlength=size)
-        self._totals[replica] += np.bincount(windows, returns, size)
-        lengths = np.diff(last_rounds, prepend=self._latest_end[replica])
-        self._longest_episode[replica] = max(self._longest_episode[replica], lengths.max())
-        self._latest_end[replica], self._latest_return[replica] = last_rounds[-1], returns[-1]
+        rewards, ends = map(self._by_replica, (trajectory.rewards, trajectory.ends))
+        _add(self._tally, replica, trajectory.start, rewards, ends, self._windows.ends)
 
     def steps(self, replica: int, trajectory: Trajectory) -> Columns:
-        ended_before = int(self._episodes[replica].sum()) - np.count_nonzero(trajectory.ends)
-        columns: Columns = {"episode": ended_before + 1 + _episode_indices(trajectory)}
+        ends = self._by_replica(trajectory.ends)
+        ended = self._tally.episodes[replica : replica + len(ends)].sum(axis=1).astype(np.int64)
+        ended_before = ended - ends.sum(axis=1)
+        episodes = 1 + ended_before[:, None] + ends.cumsum(axis=1) - ends
+        columns: Columns = {"episode": episodes.ravel()}
         if trajectory.states is not None:
             codes = trajectory.states.astype(np.int16)
             columns["state"] = pa.DictionaryArray.from_arrays(codes, self._states)
         return columns | {"left": trajectory.ends}
 
+    def _by_replica(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Returns a block's values with a row for each of its replicas."""
+        replicas = max(1, len(values) // self._rounds)
+        return np.ascontiguousarray(values).reshape(replicas, len(values) // replicas)
+
     def curves(self) -> Columns:
-        means = self._totals / np.maximum(self._episodes, 1)
-        return {"return": pa.array(means.ravel(), mask=self._episodes.ravel() == 0)}
+        tally = self._tally
+        means = tally.totals / np.maximum(tally.episodes, 1)
+        return {"return": pa.array(means.ravel(), mask=tally.episodes.ravel() == 0)}
 
     def metrics(self) -> Columns:
         """Returns null for a policy that has got stuck in one long episode.
 
         The episodes that it finished before then don't speak for it.
         """
-        unfinished = self._rounds - self._latest_end
+        tally = self._tally
+        unfinished = self._rounds - tally.latest_end
         is_stuck = unfinished > self._rounds / 2
-        episodes = np.maximum(self._episodes.sum(axis=1), 1)
+        episodes = np.maximum(tally.episodes.sum(axis=1), 1)
 
         # If no episode ends in the last tenth, the latest one stands in, unless it is long past.
-        final_episodes = self._episodes[:, self._windows.final].sum(axis=1)
-        final_mean = self._totals[:, self._windows.final].sum(axis=1) / np.maximum(
+        final_episodes = tally.episodes[:, self._windows.final].sum(axis=1)
+        final_mean = tally.totals[:, self._windows.final].sum(axis=1) / np.maximum(
             final_episodes, 1
         )
-        final_return = np.where(final_episodes > 0, final_mean, self._latest_return)
-        lacks_final = (final_episodes == 0) & (unfinished > 2 * self._longest_episode)
+        final_return = np.where(final_episodes > 0, final_mean, tally.latest_return)
+        lacks_final = (final_episodes == 0) & (unfinished > 2 * tally.longest_episode)
         return {
-            "return": pa.array(self._totals.sum(axis=1) / episodes, mask=is_stuck),
+            "return": pa.array(tally.totals.sum(axis=1) / episodes, mask=is_stuck),
             "final_return": pa.array(final_return, mask=lacks_final),
-            "episode_length": pa.array(self._latest_end / episodes, mask=is_stuck),
+            "episode_length": pa.array(tally.latest_end / episodes, mask=is_stuck),
         }
 
 
-def _episode_indices(trajectory: Trajectory) -> Integers:
-    """Numbers each round's episode, from 0 for the one that the block starts in."""
-    return np.cumsum(trajectory.ends) - trajectory.ends
+@compiled
+def _add(
+    tally: _Tally,
+    first_replica: int,
+    start: int,
+    rewards: Floats,
+    ends: Booleans,
+    windows: Integers,
+) -> None:
+    """Takes [replicas, rounds] rewards and ends, from the round after `start` on."""
+    for row in range(len(rewards)):
+        replica, window = first_replica + row, 0
+        earned = tally.unfinished_return[replica]
+        for t, reward in enumerate(rewards[row]):
+            earned += reward
+            if ends[row, t]:
+                end = start + t + 1
+                while windows[window] < end:
+                    window += 1
+                tally.episodes[replica, window] += 1
+                tally.totals[replica, window] += earned
+                length = end - tally.latest_end[replica]
+                tally.longest_episode[replica] = max(tally.longest_episode[replica], length)
+                tally.latest_end[replica], tally.latest_return[replica], earned = end, earned, 0.0
+        tally.unfinished_return[replica] = earned

@@ -10,6 +10,7 @@ import numpy as np
 from seedsweep.interface import stream
 from seedsweep_workloads.numerics.arrays import Booleans, Floats, Integers, frozen
 from seedsweep_workloads.numerics.compiling import compilable
+from seedsweep_workloads.numerics.streams import streams
 from seedsweep_workloads.numerics.variables import Variable
 from seedsweep_workloads.online.environment import BLOCK, Block, Environment, block_sizes
 from seedsweep_workloads.online.features import Expansion
@@ -21,7 +22,7 @@ from seedsweep_workloads.online.policies.choosing import TOLERANCE
 from seedsweep_workloads.online.protocol import Dynamics, Observation, Outcome, Trajectory
 from seedsweep_workloads.online.rows import Row, row_at
 
-_CURRENT_STATE, _NEW_EPISODES = 0, 1
+_CURRENT_STATE, _NEW_EPISODES, _REPLICA_END = range(3)
 
 
 @dataclass(eq=False)
@@ -40,7 +41,7 @@ class TabularMDP(Environment):
     moves: Floats  # [states, arms, clicked or not, states]: what is left over ends the episode
     rows: Sequence[Row] = ()  # of each state
 
-    has_episodes = True
+    has_episodes = can_stack = True
     seconds = 5e-8
     step_bytes = 3
 
@@ -57,6 +58,14 @@ class TabularMDP(Environment):
             state = block.position[_CURRENT_STATE]
             episodes += int(block.position[_NEW_EPISODES])
 
+    def stacked_block(self, seeds: range, rounds: int) -> Block:
+        draws, users = np.empty((len(seeds), rounds, 2)), np.empty((len(seeds), rounds + 1))
+        for purpose, table in ("luck", draws), ("users", users):
+            for bits, row in zip(streams(seeds, purpose), table, strict=True):
+                np.random.Generator(bits).random(out=row)
+        starts = self._arrivals_of(users.ravel())
+        return _Block(self, starts[0], draws.reshape(-1, 2), starts[1:], replica_rounds=rounds)
+
     def metric_sets(self, seeds: range, rounds: int) -> Sequence[MetricSet]:
         replicas = len(seeds)
         returns = Returns(replicas, rounds, self.states)
@@ -67,8 +76,11 @@ class TabularMDP(Environment):
         block, skip = divmod(first, BLOCK)
         sizes = enumerate(block_sizes(skip + count), block)
         draws = np.concatenate([stream(seed, "users", index).random(size) for index, size in sizes])
+        return self._arrivals_of(draws[skip:])
+
+    def _arrivals_of(self, draws: Floats) -> Integers:
         totals = self.arrivals.cumsum()
-        return np.searchsorted(totals / totals[-1], draws[skip:], "right")
+        return np.searchsorted(totals / totals[-1], draws, "right")
 
     def step_draws(self, seed: int, index: int, size: int) -> Floats:
         """Returns [rounds, 2] uniform numbers, which decide a block's clicks and moves."""
@@ -122,14 +134,23 @@ class _State(NamedTuple):
     cumulative_moves: Floats
     draws: Floats  # [rounds, 2]
     start_states: Integers  # of the episodes to come
-    position: Integers  # the current state, and how many of those episodes have begun
+    position: Integers  # the current state, the episodes begun, and the replica's last round + 1
+    replica_rounds: int  # in a stack, each of whose replicas has one start state more than that
     visited: Integers  # [rounds]: the state in which each was played
 
 
 class _Block(Block):
-    def __init__(self, mdp: TabularMDP, state: int, draws: Floats, start_states: Integers) -> None:
+    def __init__(
+        self,
+        mdp: TabularMDP,
+        state: int,
+        draws: Floats,
+        start_states: Integers,
+        replica_rounds: int = 0,
+    ) -> None:
         self._mdp, self._draws, self._start_states = mdp, draws, start_states
-        self.rounds, self.position = len(draws), np.array([state, 0])
+        self.rounds, self.position = len(draws), np.array([state, 0, replica_rounds])
+        self._replica_rounds = replica_rounds
         self._visited = np.empty(self.rounds, np.int64)
 
     def dynamics(self, expansion: Expansion, with_rows: bool) -> Dynamics:
@@ -142,6 +163,7 @@ class _Block(Block):
             self._draws,
             self._start_states,
             self.position,
+            self._replica_rounds,
             self._visited,
         )
         return Dynamics(state, _observe, _step)
@@ -162,9 +184,21 @@ def _step(mdp: _State, t: int, observation: Observation, arm: int) -> Outcome:
     state = mdp.visited[t] = mdp.position[_CURRENT_STATE]
     click = int(mdp.draws[t, 0] < mdp.clicks[state, arm])
     next_state = np.searchsorted(mdp.cumulative_moves[state, arm, click], mdp.draws[t, 1], "right")
-    if next_state < len(mdp.clicks):
+    terminal = next_state == len(mdp.clicks)
+    if terminal:
+        _start_episode(mdp)
+    else:
         mdp.position[_CURRENT_STATE] = next_state
-        return Outcome(float(click), _observe(mdp, t + 1), terminal=False, truncated=False)
+    next_observation = observation if terminal else _observe(mdp, t + 1)
+
+    if t + 1 == mdp.position[_REPLICA_END] and t + 1 < len(mdp.visited):
+        mdp.position[_REPLICA_END] += mdp.replica_rounds
+        mdp.position[_NEW_EPISODES] = t + (t + 1) // mdp.replica_rounds
+        _start_episode(mdp)
+    return Outcome(float(click), next_observation, terminal, truncated=False)
+
+
+@compilable
+def _start_episode(mdp: _State) -> None:
     mdp.position[_CURRENT_STATE] = mdp.start_states[mdp.position[_NEW_EPISODES]]
     mdp.position[_NEW_EPISODES] += 1
-    return Outcome(float(click), observation, terminal=True, truncated=False)

@@ -39,7 +39,7 @@ class Draws(NamedTuple):
 class OneStepEnvironment(Environment):
     """A world in which each round is a whole episode. It only has to say how to draw them."""
 
-    is_drawn_ahead = True
+    is_drawn_ahead = can_stack = True
     delay = 0
     update_every = 1
     drift: Drift | None = None
@@ -73,7 +73,7 @@ class OneStepEnvironment(Environment):
         each = (next(self.draws(seed, rounds)) for seed in seeds)
         return Draws(*map(np.concatenate, zip(*each, strict=True)))
 
-    def stacked_block(self, seeds: range, rounds: int) -> Block | None:
+    def stacked_block(self, seeds: range, rounds: int) -> Block:
         return DrawnBlock(self.drifted(self.stacked_draws(seeds, rounds), seeds, 0), None)
 
     def metric_sets(self, seeds: range, rounds: int) -> Sequence[MetricSet]:

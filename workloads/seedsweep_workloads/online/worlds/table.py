@@ -10,11 +10,11 @@ from pydantic import Field
 
 from seedsweep.interface import About, Name, Several, read_and_hash, stream
 from seedsweep_workloads.numerics.arrays import Integers
-from seedsweep_workloads.numerics.variables import encode
 from seedsweep_workloads.online.environment import BLOCK, block_sizes
 from seedsweep_workloads.online.features import FeatureSet
 from seedsweep_workloads.online.rows import Row, rows_at
 from seedsweep_workloads.online.workload import Built
+from seedsweep_workloads.online.worlds.encoded_rows import EncodedRows
 from seedsweep_workloads.online.worlds.one_step import Draws, OneStepEnvironment, OneStepWorld
 from seedsweep_workloads.readers.options import Column, DataFile
 
@@ -53,7 +53,9 @@ class TableEnvironment(OneStepEnvironment):
     def __init__(self, data: "LabelledTable") -> None:
         self.variables, self.values, self._columns = data.variables, data.values, data.columns
         self.arms, self.labels = data.label.names, data.label.codes
-        self.seconds = 1.5e-8 * (len(self.variables) + 2)
+        self._raw = EncodedRows(self.variables, self.values, len(self.labels))
+        self.cached_bytes = self._raw.bytes
+        self.seconds = 5e-9 * (len(self.variables) + 2)
         self.seed_bytes = 8 * (len(self.labels) + BLOCK)
 
     def draws_with_rows(self, seed: int, rounds: int) -> Iterator[tuple[Draws, Iterable[Row]]]:
@@ -66,8 +68,7 @@ class TableEnvironment(OneStepEnvironment):
     def _draws_at(self, rows: Integers) -> Draws:
         rewards = np.zeros((len(rows), len(self.arms)))
         rewards[np.arange(len(rows)), self.labels[rows]] = 1
-        values = {name: column[rows] for name, column in self.values.items()}
-        return Draws(encode(self.variables, values, len(rows)), rewards, rewards)
+        return Draws(self._raw.at(rows), rewards, rewards)
 
     def rows(self, seed: int, rounds: int) -> Iterator[Integers]:
         """Yields each block's row numbers: every row once, then again in a new order, and so on."""

@@ -20,7 +20,6 @@ from seedsweep.interface import (
     stream,
 )
 from seedsweep_workloads.numerics.arrays import Floats, Integers
-from seedsweep_workloads.numerics.variables import encode
 from seedsweep_workloads.online.environment import BLOCK, block_sizes
 from seedsweep_workloads.online.features import FeatureSet
 from seedsweep_workloads.online.metrics.base import MetricSet
@@ -29,6 +28,7 @@ from seedsweep_workloads.online.policy import Problem
 from seedsweep_workloads.online.reward_range import RewardRange
 from seedsweep_workloads.online.rows import Row, rows_at
 from seedsweep_workloads.online.workload import Built, Replay
+from seedsweep_workloads.online.worlds.encoded_rows import EncodedRows
 from seedsweep_workloads.online.worlds.logged.soundness import Soundness
 from seedsweep_workloads.online.worlds.one_step import DelayedWorld, Draws, OneStepEnvironment
 from seedsweep_workloads.readers.options import LogFile
@@ -93,9 +93,13 @@ class Logged(LogFile, DelayedWorld):
 class LogEnvironment(OneStepEnvironment):
     """A log's events, in an order of each seed's own, thinned until the actions are uniform."""
 
+    can_stack = False  # its metrics take one replica at a time
+
     def __init__(self, log: "Log", propensities: Floats) -> None:
         data, self._columns = log.data, log.data.columns
-        self.variables, self.arms, self._values = data.variables, data.label.names, data.values
+        self.variables, self.arms = data.variables, data.label.names
+        self._raw = EncodedRows(self.variables, data.values, len(propensities))
+        self.cached_bytes = self._raw.bytes
         self._actions, self._rewards = data.label.codes, data.outcomes["reward"]
         self.users = np.arange(len(propensities)) if log.users is None else log.users
         self._inflation = _inflation(np.bincount(self.users))
@@ -103,7 +107,7 @@ class LogEnvironment(OneStepEnvironment):
         self._rate = float(propensities.min())
         self._kept = self._rate / propensities  # after which every arm is as likely as any other
         self._likeliest = float(np.bincount(self._actions, self._kept).max()) / len(self._kept)
-        self.seconds = 1.5e-8 * (len(self.variables) + len(self.arms))
+        self.seconds = 5e-9 * (len(self.variables) + len(self.arms))
         self.step_bytes = 4 * self._rate
 
     def problem(self, dim: int, rounds: int) -> Problem:
@@ -120,9 +124,6 @@ class LogEnvironment(OneStepEnvironment):
                 "parameters with a grid on another log, or another part of this one."
             )
 
-    def stacked_block(self, seeds: range, rounds: int) -> None:
-        """Returns none, as its metrics take one replica at a time."""
-
     def metric_sets(self, seeds: range, rounds: int) -> Sequence[MetricSet]:
         return [MatchedRewards(seeds, rounds, partial(_resample, self), self._inflation)]
 
@@ -133,9 +134,7 @@ class LogEnvironment(OneStepEnvironment):
             is_kept = stream(seed, "rejection", index).random(size) < self._kept[rows]
             rewards = np.full((size, len(self.arms)), np.nan)
             rewards[is_kept, self._actions[rows[is_kept]]] = self._rewards[rows[is_kept]]
-            values = {name: column[rows] for name, column in self._values.items()}
-            raw = encode(self.variables, values, size)
-            yield Draws(raw, rewards, rewards), rows_at(self._columns, rows)
+            yield Draws(self._raw.at(rows), rewards, rewards), rows_at(self._columns, rows)
 
 
 @lru_cache(maxsize=1)  # a seed's weights and its blocks both follow it
