@@ -67,7 +67,8 @@ class OnlineExperiment(Experiment):
         ]
         size = stack_size(environment, setups, self.rounds)
         for start in range(0, len(seeds), size):
-            for played, number, trajectory in self._play(environment, setups, seeds[start:][:size]):
+            played = seeds[start : start + size]
+            for number, trajectory in self._play(environment, setups, played):
                 yield from recorders[number].record(played, trajectory)
                 yield Progress(len(trajectory.arms) / all_rounds)
         for recorder in recorders:
@@ -75,16 +76,11 @@ class OnlineExperiment(Experiment):
 
     def _play(
         self, environment: Environment, setups: Sequence[PolicySetup], seeds: range
-    ) -> Iterator[tuple[range, int, Trajectory]]:
-        """Yields each trajectory, with its seeds and its setup's index. Several make a stack."""
-        if len(seeds) > 1:
-            block = environment.stacked_block(seeds, self.rounds)
-            for number, trajectory in play_stack(block, setups, seeds):
-                yield seeds, number, trajectory
-            return
-        for seed in seeds:
-            for number, trajectory in play_replicas(environment, setups, seed, self.rounds):
-                yield range(seed, seed + 1), number, trajectory
+    ) -> Iterator[tuple[int, Trajectory]]:
+        """Plays one seed, or several as a stack. Yields each trajectory with its setup's index."""
+        if len(seeds) == 1:
+            return play_replicas(environment, setups, seeds[0], self.rounds)
+        return play_stack(environment.stacked_block(seeds, self.rounds), setups, seeds)
 
     def _groups(self, cells: Sequence[Cell]) -> Iterable[list[Cell]]:
         """Groups the cells that can play the same blocks, which are then drawn only once."""

@@ -23,10 +23,8 @@ NO_SUCH_ARM = "the policy chose an arm that doesn't exist"
 NO_PROBABILITY = "the policy gave a probability that is not above 0 and at most 1"
 
 _Function = Callable[..., Any]
-
-
 _Arguments = tuple[Any, Any, int, RewardScale, DelayedFeedback | None, Trajectory, int]
-_NO_RESTART = Callback(lambda place: None)
+_NO_RESTART = Callback(lambda _: None)
 
 
 def play_block(
@@ -46,9 +44,8 @@ def play_block(
     arms, scale = problem.arms, problem.reward_scale
     arguments = world.state, agent.state, arms, scale, delayed, trajectory, replicas
     if agent.is_compilable:
-        _compiled_loop(world.observe, world.step, agent.choose, agent.learn)(
-            arguments, restart, rng
-        )
+        loop = _compiled_loop(world.observe, world.step, agent.choose, agent.learn)
+        loop(arguments, restart, rng)
     else:
         _loop(world.observe, world.step, agent.choose, agent.learn, *arguments, restart, rng)
 
