@@ -32,8 +32,7 @@ def watch(process: Popen[str]) -> tuple[int, int]:
 
 
 if __name__ == "__main__":
-    # Rare updates keep the DQN's run to minutes. It holds the same arrays at any update rate.
-    for policy in ({"kind": "linucb"}, {"kind": "dqn", "train_every": 100}):
+    for policy in ({"kind": "linucb"}, {"kind": "dqn"}):
         study = {"world": "routes", "seeds": 1, "policies": [policy], "log": "steps"}
         command.start_up(study)  # compiling takes memory of its own
         for rounds in (100_000, 10_000_000):

@@ -1,7 +1,7 @@
 """seedsweep against JAX, its last release and bare loops, side by side on one core. Needs Linux.
 
 Usage: python benchmarks/speed.py [dqn] [linucb] [linprucb] [routes] [short] [ucb] [plain] [gym]
-    [steps] [tiny] [workers]
+    [steps] [tiny]
 
 seedsweep is timed through its command, with the world, the features, the Parquet files and the
 report. The same command with next to no work gives the start-up, which is taken off.
@@ -140,15 +140,8 @@ def tiny() -> None:
         print(f"Tiny, {world}: {one:.1f} s on one core, {both:.1f} s on two", flush=True)
 
 
-def workers() -> None:
-    study = load_study("routes").written
-    command.start_up(study)
-    one, two = (command.run(study, count) for count in (1, 2))
-    print(f"routes.yaml, start-up included: {one:.0f} s with one worker, {two:.0f} s with two")
-
-
 if __name__ == "__main__":
-    every = dqn, linucb, linprucb, routes, short, ucb, plain_policy, gym, steps, tiny, workers
+    every = dqn, linucb, linprucb, routes, short, ucb, plain_policy, gym, steps, tiny
     parts = {part.__name__.removesuffix("_policy"): part for part in every}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -143,7 +143,7 @@ def rows_of(world: World) -> Iterator[Row]:
             continue
         experiment = plan.experiments[cell.world]
         problem, rate = experiment.setup(cell).problem, experiment.rounds / seconds
-        if policy == "plain:Greedy":
+        if policy == "Greedy":
             peer, theirs = "a bare loop", plain.policy_alone(problem.arms, problem.dim, 30_000)
         else:
             shape = jax_peer.Shape(

@@ -1,10 +1,6 @@
-"""Large sweeps on two cores. Needs Linux.
-
-Usage: python benchmarks/sweeps.py [replicas] [rounds]
-"""
+"""Large sweeps on two cores. Needs Linux."""
 
 import subprocess
-import sys
 import time
 
 import command
@@ -29,17 +25,6 @@ def measure(title: str, study: command.Study) -> None:
     )
 
 
-def replicas() -> None:
+if __name__ == "__main__":
     for count in (10_000, 1_000_000):
         measure(f"{count:,} replicas of 200 rounds", SHORT | {"seeds": count // 2})
-
-
-def rounds() -> None:
-    study = {"world": "linear", "rounds": 1_000_000, "seeds": 1_000, "policies": ["linucb"]}
-    measure("A billion rounds of LinUCB, d = 16", study)
-
-
-if __name__ == "__main__":
-    parts = {"replicas": replicas, "rounds": rounds}
-    for name in sys.argv[1:] or parts:
-        parts[name]()
