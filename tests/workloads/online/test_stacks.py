@@ -52,3 +52,12 @@ def test_every_table_is_the_same_in_a_stack_and_alone(world, policies, rounds):
         assert not play_stack.called
     for table in "replicas", "curves", "steps":
         assert_frame_equal(stacked[table], alone[table], check_exact=True)
+
+
+def test_a_large_table_is_not_stacked_since_each_seed_holds_an_order_of_all_its_rows():
+    rows = np.random.default_rng(0).integers(3, size=(150_000, 2))
+    np.savetxt("data.csv", rows, "%d", ",", header="a,y", comments="")
+    world = {"kind": "table", "path": Path("data.csv").absolute(), "label": "y"}
+    plan = plan_of(world=world, policies="ucb", rounds=10)
+    (made,), (cell,) = plan.experiments.values(), plan.estimates
+    assert experiment.stack_size(made.environments["raw"], [made.setup(cell)], 10) == 1

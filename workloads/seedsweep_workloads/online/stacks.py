@@ -26,7 +26,8 @@ def stack_size(environment: Environment, setups: Sequence[PolicySetup], rounds: 
     if rounds >= BLOCK or not environment.can_stack or not all(map(_is_stackable, setups)):
         return 1
     dim, arms = max(setup.problem.dim for setup in setups), setups[0].problem.arms
-    return max(1, _NUMBERS // (rounds * (dim + arms) + dim * arms))
+    for_a_seed = rounds * (dim + arms) + dim * arms + environment.seed_bytes // 8
+    return max(1, _NUMBERS // for_a_seed)
 
 
 def play_stack(
