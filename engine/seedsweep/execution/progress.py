@@ -14,6 +14,7 @@ from seedsweep.core.seed_sets import SeedSet
 from seedsweep.core.shards import Shard
 from seedsweep.execution.shard import Stalled
 from seedsweep.planning.plan import Plan
+from seedsweep.planning.sharding import total_seconds
 
 _LINE_SECONDS = 10
 _STALLS_SHOWN = 5  # of a cell
@@ -28,11 +29,10 @@ class ProgressBar:
     def __init__(self, plan: Plan, missing: Mapping[AnyCell, SeedSet], console: Console) -> None:
         self._plan = plan
         self._console = console
-        left = {cell: seeds.bit_count() for cell, seeds in missing.items()}
-        self._replicas_done = plan.replicas - sum(left.values())
+        self._replicas_done = plan.replicas - sum(seeds.bit_count() for seeds in missing.values())
         # These three are in estimated seconds.
         self._total = plan.seconds
-        self._finished = self._total - sum(plan.estimates[c].seconds * left[c] for c in left)
+        self._finished = self._total - total_seconds(plan.estimates, missing)
         self._running: dict[Shard, float] = defaultdict(float)
 
         self._losses = 0

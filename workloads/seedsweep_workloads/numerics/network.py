@@ -74,10 +74,14 @@ def initial_layers(widths: Sequence[int], seed: int) -> Iterator[Floats]:
         yield draws / math.sqrt(inputs)
 
 
+def weight_count(widths: Sequence[int]) -> int:
+    """Returns how many weights and biases a network holds, with its padding."""
+    return sum((padded(m, LINE) + 1) * padded(n, LINE) for m, n in itertools.pairwise(widths))
+
+
 def new_network(widths: Sequence[int], seed: int) -> Network:
     """Returns an untrained network."""
-    size = sum((padded(m, LINE) + 1) * padded(n, LINE) for m, n in itertools.pairwise(widths))
-    network = Network(np.array(widths), aligned_zeros(size, dtype=np.float32))
+    network = Network(np.array(widths), aligned_zeros(weight_count(widths), dtype=np.float32))
     for number, layer in enumerate(initial_layers(widths, seed)):
         biases, matrix = layer_weights(network, number)
         inputs, outputs = widths[number : number + 2]

@@ -1,6 +1,5 @@
 """Which online cells run on a GPU, and what they cost there. Planning needs no PyTorch."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from importlib import import_module
 from types import ModuleType
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 
 from seedsweep.interface import Cell, Estimate, Progress, Rows
 from seedsweep_workloads.gpu.hardware import gpu
+from seedsweep_workloads.numerics.network import weight_count
 from seedsweep_workloads.numerics.simd import LINE, padded
 from seedsweep_workloads.online.experiment import OnlineExperiment
 from seedsweep_workloads.online.policies.dqn import DQN
@@ -123,7 +123,7 @@ def linucb_shape(problem: Problem) -> tuple[int, int]:
 def dqn_bytes(policy: DQN, problem: Problem) -> int:
     """Returns the device's memory for one replica, whose layers are padded to cache lines."""
     widths = [padded(width, LINE) for width in policy.widths(problem)]
-    weights = sum((inputs + 1) * outputs for inputs, outputs in itertools.pairwise(widths))
+    weights = weight_count(widths)
     replay = min(policy.buffer_size, problem.rounds) * (2 * widths[0] + 4)
     return 4 * (6 * weights + replay + policy.batch_size * (3 * sum(widths) + 512))
 

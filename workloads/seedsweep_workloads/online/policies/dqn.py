@@ -1,6 +1,5 @@
 """Double DQN (van Hasselt, Guez and Silver, 2016)."""
 
-import itertools
 import math
 import sys
 from typing import Annotated, NamedTuple
@@ -25,6 +24,7 @@ from seedsweep_workloads.numerics.network import (
     new_adam,
     new_gradient,
     new_network,
+    weight_count,
 )
 from seedsweep_workloads.numerics.simd import LINE, padded
 from seedsweep_workloads.numerics.vectors import copy_into
@@ -84,7 +84,7 @@ class DQN(OnlinePolicy):
 
     def cost(self, problem: Problem) -> Cost:
         widths = [padded(width, LINE) for width in self.widths(problem)]
-        weights = sum((inputs + 1) * outputs for inputs, outputs in itertools.pairwise(widths))
+        weights = weight_count(widths)
         passes = 5 if problem.has_episodes else 3
         update = 1e-6 + weights * (1.5e-10 + 9e-12 * passes * self.batch_size)
         replay = min(self.buffer_size, problem.rounds) * (2 * widths[0] + 4)
