@@ -23,7 +23,7 @@ from seedsweep.execution.shard import ONE_THREAD, Failed, Unwritable, run_shard
 from seedsweep.storage.drafts import Drafts
 from seedsweep.studies import registry
 
-_LARGE_CHUNK = 4 << 20  # bytes. A message costs the driver about as much as a megabyte does
+_LARGE_CHUNK = 4 << 20  # bytes. Each message has a fixed cost for the driver
 
 
 def set_up(expected: Mapping[str, str], bundle: tuple[Any, ...], device: str = CPU) -> str | None:

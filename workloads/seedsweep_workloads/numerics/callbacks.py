@@ -1,7 +1,7 @@
 """Calling Python from compiled code, so that users' code can take part in the compiled loop.
 
-A call takes the interpreter's lock, and passes on whatever the function raises. Numba's `objmode`
-does the same at ten times the cost, and a ctypes callback swallows exceptions.
+A call takes the interpreter's lock, and passes on whatever the function raises. A ctypes callback
+would swallow exceptions.
 """
 
 from collections.abc import Callable
