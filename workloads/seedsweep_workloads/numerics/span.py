@@ -13,8 +13,10 @@ from seedsweep_workloads.numerics.arrays import Floats, Integers
 from seedsweep_workloads.numerics.compiling import compilable, subroutine
 from seedsweep_workloads.numerics.simd import (
     LANES,
+    Lanes,
     aligned_zeros,
     broadcast,
+    fetch,
     load,
     padded,
     store,
@@ -30,6 +32,7 @@ class Span(NamedTuple):
 
     rank: Integers  # [1]
     basis: Floats  # [dim, columns]: `rank` rows, and then zeros
+    transposed: Floats  # [dim, columns]: the same, with a column for each vector
     coordinates: Floats  # of the latest context. They are zero from `rank` on
     # Room to work in
     residual: Floats
@@ -38,8 +41,8 @@ class Span(NamedTuple):
 
 def empty_span(dim: int) -> Span:
     """Returns the span of no context."""
-    basis = aligned_zeros(dim, padded(dim))
-    return Span(np.zeros(1, np.int64), basis, *aligned_zeros(3, padded(dim)))
+    basis, transposed = aligned_zeros(2, dim, padded(dim))
+    return Span(np.zeros(1, np.int64), basis, transposed, *aligned_zeros(3, padded(dim)))
 
 
 @subroutine
@@ -54,7 +57,7 @@ def project(span: Span, x: Floats) -> None:
             return
     length = math.sqrt(square)
     for i in range(len(x)):
-        span.basis[span.rank[0], i] = span.residual[i] / length
+        span.basis[span.rank[0], i] = span.transposed[i, span.rank[0]] = span.residual[i] / length
     span.coordinates[span.rank[0]] = length
     span.rank[0] += 1
 
@@ -62,19 +65,23 @@ def project(span: Span, x: Floats) -> None:
 @compilable
 def _remove_projection(span: Span) -> float:
     """Moves what the basis explains of `residual` into `coordinates`. Returns the rest's square."""
-    basis, residual, columns = span.basis, span.residual, len(span.residual)
-    for row in range(span.rank[0]):
-        sums = broadcast(0.0)
-        for j in range(0, columns, LANES):
-            sums = sums + load(basis, row * columns + j) * load(residual, j)
-        weight = total(sums)
-        span.weights[row] = weight
-        span.coordinates[row] += weight
+    rank, columns = span.rank[0], len(span.residual)
+    for j in range(0, rank, LANES):
+        weights = _combination(span.residual, span.transposed, len(span.transposed), j)
+        store(span.weights, j, weights)
+        store(span.coordinates, j, load(span.coordinates, j) + weights)
     squares = broadcast(0.0)
     for j in range(0, columns, LANES):
-        rest = load(residual, j)
-        for row in range(span.rank[0]):
-            rest = rest - broadcast(span.weights[row]) * load(basis, row * columns + j)
-        store(residual, j, rest)
+        rest = load(span.residual, j) - _combination(span.weights, span.basis, rank, j)
+        store(span.residual, j, rest)
         squares = squares + rest * rest
     return total(squares)
+
+
+@compilable
+def _combination(weights: Floats, matrix: Floats, rows: int, column: int) -> Lanes:
+    """Returns one vector's worth of the weighted sum of the matrix's first rows."""
+    sums = broadcast(0.0)
+    for row in range(rows):
+        sums = sums + broadcast(fetch(weights, row)) * load(matrix, row * matrix.shape[1] + column)
+    return sums
