@@ -24,6 +24,7 @@ from seedsweep.storage.drafts import Drafts
 from seedsweep.studies import registry
 
 _LARGE_CHUNK = 4 << 20  # bytes. Each message has a fixed cost for the driver
+_LARGE_BLOCK = 16 << 20
 
 
 def set_up(expected: Mapping[str, str], bundle: tuple[Any, ...], device: str = CPU) -> str | None:
@@ -33,6 +34,9 @@ def set_up(expected: Mapping[str, str], bundle: tuple[Any, ...], device: str = C
     """
     os.environ.update(ONE_THREAD)
     threadpool_limits(1)
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise it gives
+    # each array's pages back to the kernel, and a cheap replica spends a tenth of its time on that.
+    bytes(_LARGE_BLOCK)
     CodeBundle(*bundle).install()
     # Ray would keep every line on the node's disk. To see them, there is `seedsweep replay`.
     with Path(os.devnull).open("w") as nowhere:
