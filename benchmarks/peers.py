@@ -56,7 +56,7 @@ def timed(peer: Peer, study: Study, seed: int, rounds: int) -> Timed:
 def ties_as_seedsweep(seed: int) -> Best:
     """At random, by the draws of a replica's first block of rounds."""
     rng = stream(seed, "policy")
-    return lambda scores: best_arm(scores, rng)[0]
+    return lambda scores: best_arm(scores, None, rng)[0]
 
 
 def numpy_linucb(world: Draws, best: Best) -> Iterator[int]:

@@ -49,10 +49,10 @@ def by_hand(agent):
     """An agent's state, and its two functions for one round of a one-step world, uncompiled."""
 
     def choose(context, rng):
-        return agent.choose(agent.state, Observation(context, None), rng)
+        return agent.choose(agent.state, Observation(context, None, None), rng)
 
     def learn(context, arm, reward, probability):
-        seen = Observation(context, None)
+        seen = Observation(context, None, None)
         agent.learn(agent.state, Feedback(seen, arm, reward, probability, seen, True, False))
 
     return agent.state, choose, learn

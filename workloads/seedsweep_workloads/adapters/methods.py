@@ -8,10 +8,18 @@ from typing import Any
 from seedsweep.interface import UserError, listing
 
 _OFFERS = {
-    "choose": (("context",), ("row",)),
+    "choose": (("context",), ("row", "available")),
     "learn": (
         ("context", "arm", "reward"),
-        ("probability", "next_context", "terminal", "truncated", "row"),
+        (
+            "probability",
+            "next_context",
+            "terminal",
+            "truncated",
+            "row",
+            "available",
+            "next_available",
+        ),
     ),
 }
 _OTHER_NAMES = {
@@ -20,6 +28,8 @@ _OTHER_NAMES = {
     "next_state": "next_context",
     "next_obs": "next_context",
     "next_observation": "next_context",
+    "action_mask": "available",
+    "next_action_mask": "next_available",
     "prob": "probability",
     "propensity": "probability",
 }

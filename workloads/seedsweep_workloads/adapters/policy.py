@@ -134,7 +134,7 @@ class CompiledPolicy(_UsersPolicy):
     def start(self, problem: Problem, seed: int) -> Agent:
         instance = self._new_instance(problem, seed)
         with self.running(seed, _STARTING):  # in which its helpers are compiled
-            return compiled_agent(instance, problem.max_rewards or problem.rounds)
+            return compiled_agent(instance, problem)
 
     def _new_trial(self, problem: Problem, play_rounds: PlayRounds, is_timed: bool) -> Trial:
         """Tries only its start: compiling takes seconds, and then it can reach no file or clock."""

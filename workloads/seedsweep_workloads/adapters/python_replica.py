@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from seedsweep_workloads.adapters.methods import extras
-from seedsweep_workloads.numerics.arrays import Floats
+from seedsweep_workloads.numerics.arrays import Booleans, Floats
 from seedsweep_workloads.numerics.callbacks import Callback, call
 from seedsweep_workloads.numerics.compiling import compilable
 from seedsweep_workloads.numerics.vectors import copy_into
+from seedsweep_workloads.online.availability import fill_mask
 from seedsweep_workloads.online.policy import Problem
 from seedsweep_workloads.online.protocol import Agent, Choice, Feedback, Observation
 from seedsweep_workloads.online.rows import Row
@@ -28,17 +29,22 @@ def python_agent(instance: Any, problem: Problem, on_choice: OnChoice | None) ->
         Callback(replica.learn),
         replica.context,
         replica.next_context,
+        replica.mask,
+        replica.next_mask,
         rewards_left=np.array([problem.max_rewards or math.inf], np.float64),
     )
-    return Agent(state, _choose, _learn, is_compilable=not (replica.takes_rows or on_choice))
+    is_compilable = not (replica.takes_rows or on_choice)
+    return Agent(state, _choose, _learn, is_compilable, replica.takes_available)
 
 
 class _State(NamedTuple):
     choose: Callback
     learn: Callback
-    # Where the loop leaves the contexts for those two
+    # Where the loop leaves the arrays for those two. One that isn't asked for has no length
     context: Floats
     next_context: Floats
+    mask: Booleans
+    next_mask: Booleans
     rewards_left: Floats  # [1]
 
 
@@ -46,6 +52,7 @@ class _State(NamedTuple):
 def _choose(state: _State, observation: Observation, rng: np.random.Generator) -> Choice:
     """Asks the instance, which has a generator of its own."""
     copy_into(observation.context, state.context)
+    fill_mask(observation.available, state.mask)
     choice: Choice = call(state.choose, observation.row)
     return choice
 
@@ -59,6 +66,8 @@ def _learn(state: _State, feedback: Feedback) -> None:
         copy_into(observation.context, state.context)
         if len(state.next_context):
             copy_into(next_observation.context, state.next_context)
+        fill_mask(observation.available, state.mask)
+        fill_mask(next_observation.available, state.next_mask)
         call(
             state.learn, observation.row, int(arm), float(reward), probability, terminal, truncated
         )
@@ -70,16 +79,20 @@ class _PythonReplica:
     def __init__(self, instance: Any, problem: Problem, on_choice: OnChoice | None) -> None:
         self._instance, self._arms, self._on_choice = instance, problem.arms, on_choice
         target: Any = type(instance)
-        self._chooses_by_row = "row" in extras(target, "choose")
-        self._extras = extras(target, "learn")
-        self.takes_rows = self._chooses_by_row or "row" in self._extras
+        self._choose_extras, self._learn_extras = extras(target, "choose"), extras(target, "learn")
+        named = self._choose_extras + self._learn_extras
+        self.takes_rows, self.takes_available = "row" in named, "available" in self._choose_extras
         self.context = np.zeros(problem.dim)
-        self.next_context = np.zeros(problem.dim if "next_context" in self._extras else 0)
+        self.next_context = np.zeros(problem.dim if "next_context" in named else 0)
+        self.mask = np.zeros(problem.arms if "available" in named else 0, bool)
+        self.next_mask = np.zeros(problem.arms if "next_available" in named else 0, bool)
         self._new_context = self.context.copy
 
     def choose(self, row: Row | None) -> Choice:
-        if self._chooses_by_row:
-            answer = self._instance.choose(self._new_context(), row=dict(row or {}))
+        if self._choose_extras:
+            offered = {"row": dict(row or {}), "available": self.mask.copy()}
+            named = {name: offered[name] for name in self._choose_extras}
+            answer = self._instance.choose(self._new_context(), **named)
         else:
             answer = self._instance.choose(self._new_context())
         try:
@@ -104,7 +117,7 @@ class _PythonReplica:
         terminal: bool,
         truncated: bool,
     ) -> None:
-        if not self._extras:
+        if not self._learn_extras:
             self._instance.learn(self._new_context(), arm, reward)
             return
         offered = {
@@ -113,8 +126,10 @@ class _PythonReplica:
             "terminal": np.True_ if terminal else np.False_,
             "truncated": np.True_ if truncated else np.False_,
             "row": dict(row or {}),
+            "available": self.mask.copy(),
+            "next_available": self.next_mask.copy(),
         }
-        named = {name: offered[name] for name in self._extras}
+        named = {name: offered[name] for name in self._learn_extras}
         self._instance.learn(self._new_context(), arm, reward, **named)
 
     def _refusal(self, answer: Any) -> ValueError:

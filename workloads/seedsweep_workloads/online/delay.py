@@ -65,7 +65,7 @@ def enqueue(queue: DelayedFeedback, feedback: Feedback) -> range:
 def dequeue(queue: DelayedFeedback, number: int) -> Feedback:
     """Returns a round that is due. Its context is overwritten by a later `enqueue`."""
     slot = number % len(queue.arms)
-    observation = Observation(queue.contexts[slot], row_at(queue.rows, slot))
+    observation = Observation(queue.contexts[slot], row_at(queue.rows, slot), available=None)
     return Feedback(
         observation,
         queue.arms[slot],

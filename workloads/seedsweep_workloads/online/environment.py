@@ -42,6 +42,7 @@ class Environment(ABC):
     variables: Sequence[Variable]
     reward_range = RewardRange()
     has_episodes = False
+    has_masks = False  # an arm may be unavailable
     is_drawn_ahead = False  # then no choice changes a block, and many cells can play the same one
     can_stack = False  # it has a `stacked_block`, and its metric sets take several replicas at once
     runs_users_code = False
@@ -67,7 +68,14 @@ class Environment(ABC):
 
     def problem(self, dim: int, rounds: int) -> Problem:
         """Returns what a policy is told of it."""
-        return Problem(len(self.arms), dim, rounds, has_episodes=self.has_episodes)
+        return Problem(
+            len(self.arms),
+            dim,
+            rounds,
+            has_episodes=self.has_episodes,
+            has_masks=self.has_masks,
+            has_one_hot=any(variable.width > 1 for variable in self.variables),
+        )
 
     def check(self, seeds: range) -> None:  # noqa: B027 (most worlds suit every seed)
         """Raises a UserError if it can't be run on those seeds."""

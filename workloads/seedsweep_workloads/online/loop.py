@@ -14,16 +14,18 @@ import numpy as np
 
 from seedsweep_workloads.numerics.callbacks import Callback, call
 from seedsweep_workloads.numerics.compiling import compilable, compiled
+from seedsweep_workloads.online.availability import is_available
 from seedsweep_workloads.online.delay import DelayedFeedback, dequeue, enqueue
 from seedsweep_workloads.online.policy import Problem
 from seedsweep_workloads.online.protocol import Agent, Dynamics, Feedback, Trajectory
 from seedsweep_workloads.online.reward_range import RewardScale, scaled
 
 NO_SUCH_ARM = "the policy chose an arm that doesn't exist"
+UNAVAILABLE_ARM = "the policy chose an arm that isn't available"
 NO_PROBABILITY = "the policy gave a probability that is not above 0 and at most 1"
 
 _Function = Callable[..., Any]
-_Arguments = tuple[Any, Any, int, RewardScale, DelayedFeedback | None, Trajectory, int]
+_Arguments = tuple[Any, Any, bool, int, RewardScale, DelayedFeedback | None, Trajectory, int]
 _NO_RESTART = Callback(lambda _: None)
 
 
@@ -41,8 +43,16 @@ def play_block(
 
     In a stack of several `replicas`, `restart` is called with the place of each but the first.
     """
-    arms, scale = problem.arms, problem.reward_scale
-    arguments = world.state, agent.state, arms, scale, delayed, trajectory, replicas
+    arguments = (
+        world.state,
+        agent.state,
+        agent.takes_available,
+        problem.arms,
+        problem.reward_scale,
+        delayed,
+        trajectory,
+        replicas,
+    )
     if agent.is_compilable:
         loop = _compiled_loop(world.observe, world.step, agent.choose, agent.learn)
         loop(arguments, restart, rng)
@@ -58,6 +68,7 @@ def _loop(
     learn: _Function,
     world_state: Any,
     agent_state: Any,
+    takes_available: bool,
     arms: int,
     reward_scale: RewardScale,
     delayed: DelayedFeedback | None,
@@ -75,6 +86,8 @@ def _loop(
         observation = observe(world_state, t)
         arm, probability = choose(agent_state, observation, rng)
         _require_valid(arm, probability, arms)
+        if takes_available and not is_available(observation.available, arm):
+            raise ValueError(UNAVAILABLE_ARM)
         reward, next_observation, terminal, truncated = step(world_state, t, observation, arm)
 
         if not math.isnan(reward):

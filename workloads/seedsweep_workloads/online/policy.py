@@ -22,6 +22,8 @@ class Problem(NamedTuple):
     update_every: int = 1  # rounds between the times at which known rewards are learnt
     max_rewards: int | None = None  # under replay, a bound on their number
     has_episodes: bool = False
+    has_masks: bool = False  # whether an arm may be unavailable
+    has_one_hot: bool = False  # whether a category's columns add up to the intercept
     columns: Sequence[str] = ()  # the context's names, for a user's class
     reward_scale: RewardScale = RewardScale()  # the loop applies it before the policy learns
 

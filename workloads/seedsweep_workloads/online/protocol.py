@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from seedsweep_workloads.numerics.arrays import Booleans, Floats, Integers
+from seedsweep_workloads.online.availability import Available
 from seedsweep_workloads.online.rows import Row
 
 
@@ -18,6 +19,7 @@ class Observation(NamedTuple):
 
     context: Floats  # [dim], read-only, since other policies meet the same array
     row: Row | None  # the unscaled values by name, for a Python policy that asks for them
+    available: Available  # read-only too, and never empty
 
 
 Choice = tuple[int, float]
@@ -55,6 +57,7 @@ class Agent(NamedTuple):
     choose: Callable[[Any, Observation, np.random.Generator], Choice]
     learn: Callable[[Any, Feedback], None]
     is_compilable: bool = True  # both functions are marked `@compilable`, and it takes no rows
+    takes_available: bool = True  # if not, the world decides what an unavailable arm does
 
 
 class Dynamics(NamedTuple):

@@ -30,13 +30,13 @@ def draws(seed, purpose, width):
 
 @compilable
 def observe(steps, t):
-    return Observation(steps[0][t], None)
+    return Observation(steps[0][t], None, None)
 
 
 @compilable
 def step(steps, t, observation, arm):
     _, rewards, next_contexts, terminal = steps
-    return Outcome(rewards[t, arm], Observation(next_contexts[t], None), terminal[t], False)
+    return Outcome(rewards[t, arm], Observation(next_contexts[t], None, None), terminal[t], False)
 
 
 def train(agent, problem, *steps):

@@ -34,6 +34,10 @@ class EnvSource(Protocol):
     def code(self) -> UsersCode:
         """The user's code behind the environment, if there is any."""
 
+    @property
+    def honours_mask(self) -> bool:
+        """Whether an `action_mask` limits the choices."""
+
     def make(self, code: PrivateImport) -> Any:
         """Makes a `gymnasium.Env`, while `code` is running."""
 
@@ -46,6 +50,7 @@ class GymEnvironment(Environment):
 
     seconds, step_bytes = 1e-5, 4
     has_episodes = True
+    has_masks = True  # one may come at any step, even if the sample had none
     runs_users_code = True
 
     def __init__(self, source: EnvSource) -> None:
@@ -58,6 +63,7 @@ class GymEnvironment(Environment):
             rewards = np.array(paid[1:])
             if not (rewards.any() or declared_range):
                 rewards = np.append(rewards, next((reward for _, reward in steps if reward), 0))
+        self.sample_had_mask = env.masks.has_met_one
         self.used_files = source.files_used(opened)
         if not self._repeats(observations[: 1 + ROUNDS], paid, seeds_each_step=True):
             raise UserError(unrepeatable("the environment").replace("`rng`", "`np_random`"))
@@ -75,7 +81,9 @@ class GymEnvironment(Environment):
         with ExitStack() as closing_env:
             with code.running(seed, -1):
                 env = closing_env.enter_context(closing(self._source.make(code)))
-                seeded = SeededEnv(env, code, seed, self._seeds_each_step)
+                seeded = SeededEnv(
+                    env, code, seed, self._seeds_each_step, self._source.honours_mask
+                )
                 episodes = GymEpisodes(seeded, self.variables)
             for index, size in enumerate(block_sizes(rounds)):
                 yield GymBlock(episodes, code, seed, index, size)
@@ -101,7 +109,7 @@ class GymEnvironment(Environment):
             code.running(PREPARATION, 0),
             closing(self._source.make(code)) as env,
         ):
-            yield SeededEnv(env, code, PREPARATION, seeds_each_step)
+            yield SeededEnv(env, code, PREPARATION, seeds_each_step, self._source.honours_mask)
 
 
 def _variable(name: str, levels: int, sample: Floats) -> Variable:

@@ -9,7 +9,7 @@ import numpy as np
 
 from seedsweep_workloads.adapters.code import PrivateImport
 from seedsweep_workloads.adapters.gym.seeded import SeededEnv
-from seedsweep_workloads.numerics.arrays import Floats, Integers, frozen
+from seedsweep_workloads.numerics.arrays import Booleans, Floats, Integers, frozen
 from seedsweep_workloads.numerics.callbacks import Callback, call
 from seedsweep_workloads.numerics.compiling import always_compiled, compilable
 from seedsweep_workloads.numerics.variables import Category, Encoding, Variable, encode_row
@@ -34,16 +34,22 @@ class GymEpisodes:
         """Returns its rounds, which go on from one block to the next."""
         if self._state is None:
             encoding, contexts = Encoding.of(self._variables), np.zeros((2, expansion.width))
+            mask = self._env.masks.mask
+            available = np.zeros((2, len(mask)), np.int64)
             self._state = _State(
                 Callback(self._env.reset),
                 Callback(self._env.step, like=(0.0, False, False)),
                 Callback(self._row) if with_rows else None,
                 self._env.numbers,
+                mask,
                 encoding,
                 np.zeros(1 + encoding.widths.sum()),
                 frozen(expansion.factors),
                 contexts,
                 frozen(contexts),
+                available,
+                frozen(available),
+                available_counts=np.zeros(2, np.int64),
                 position=np.array([0, _JUST_RESET]),
             )
         return Dynamics(self._state, _observe, _step)
@@ -60,11 +66,15 @@ class _State(NamedTuple):
     step: Callback
     row: Callback | None  # gives that of `numbers`
     numbers: Floats  # where the environment leaves its latest observation
+    mask: Booleans  # and the action mask that came with it
     encoding: Encoding
     raw: Floats
     factors: Integers
     contexts: Floats  # [2, dim]: a step's observation and the next, each in turn
-    read_only: Floats  # the same
+    read_only_contexts: Floats
+    available: Integers  # [2, arms]: each row starts with that observation's available arms
+    read_only_available: Integers
+    available_counts: Integers
     position: Integers  # which of the two is current, and the episode's phase
 
 
@@ -75,7 +85,9 @@ def _observe(state: _State, t: int) -> Observation:
     if state.position[_PHASE] != _UNDER_WAY:
         _take_observation(state)
         state.position[_PHASE] = _UNDER_WAY
-    return Observation(state.read_only[state.position[_CURRENT]], _latest_row(state.row))
+    current = state.position[_CURRENT]
+    available = state.read_only_available[current, : state.available_counts[current]]
+    return Observation(state.read_only_contexts[current], _latest_row(state.row), available)
 
 
 @compilable
@@ -91,9 +103,9 @@ def _step(state: _State, t: int, observation: Observation, arm: int) -> Outcome:
 @compilable
 def _take_observation(state: _State) -> None:
     """Makes a context of the environment's latest observation, and leaves the one before it be."""
-    state.position[_CURRENT] = 1 - state.position[_CURRENT]
-    context = state.contexts[state.position[_CURRENT]]
-    _make_context(state.encoding, state.numbers, state.raw, state.factors, context)
+    current = state.position[_CURRENT] = 1 - state.position[_CURRENT]
+    _make_context(state.encoding, state.numbers, state.raw, state.factors, state.contexts[current])
+    state.available_counts[current] = _list_arms(state.mask, state.available[current])
 
 
 @always_compiled
@@ -102,6 +114,16 @@ def _make_context(
 ) -> None:
     encode_row(encoding, numbers, raw)
     expand_row(raw, factors, context)
+
+
+@always_compiled
+def _list_arms(mask: Booleans, available: Integers) -> int:
+    """Lists the mask's arms at the start of `available`, and returns how many there are."""
+    count = 0
+    for arm in range(len(mask)):
+        available[count] = arm
+        count += mask[arm]
+    return count
 
 
 @compilable

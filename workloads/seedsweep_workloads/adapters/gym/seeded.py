@@ -8,6 +8,7 @@ import numpy as np
 
 from seedsweep.interface import PREPARATION, stream
 from seedsweep_workloads.adapters.code import PrivateImport
+from seedsweep_workloads.adapters.gym.masks import MaskReader
 from seedsweep_workloads.adapters.gym.origins import foreign_modules
 from seedsweep_workloads.adapters.gym.spaces import arms_of, reader_of, usable_levels
 from seedsweep_workloads.numerics.arrays import Floats
@@ -20,7 +21,9 @@ class SeededEnv:
     from a global generator, so those are seeded for each episode too.
     """
 
-    def __init__(self, env: Any, code: PrivateImport, seed: int, seeds_each_step: bool) -> None:
+    def __init__(
+        self, env: Any, code: PrivateImport, seed: int, seeds_each_step: bool, honours_mask: bool
+    ) -> None:
         """With `seeds_each_step`, a policy's draws from a global generator can't move the env's."""
         self.env, self._code, self._seed = env, code, seed
         self.is_foreign = bool(foreign_modules(env))
@@ -29,6 +32,7 @@ class SeededEnv:
         self.arms, self.levels = arms_of(env.action_space), usable_levels(env.observation_space)
         self.numbers = np.zeros(len(self.levels))  # the latest observation
         self._read = reader_of(env.observation_space, self.numbers)
+        self.masks = MaskReader(env, honours_mask)
         self._first_action = int(env.action_space.start)
 
     def reset(self) -> None:
@@ -40,23 +44,31 @@ class SeededEnv:
             for space in (self.env.unwrapped.action_space, self.env.unwrapped.observation_space):
                 space.seed(int(self._rng.integers(1 << 31)))
             self._seed_globals()
-        self._read(self.env.reset(seed=seed)[0])
+        observation, info = self.env.reset(seed=seed)[:2]
+        self._read(observation)
+        self.masks.read(observation, info, has_ended=False)
 
     def step(self, arm: int) -> tuple[float, bool, bool]:
         """Returns the reward, and whether the step was terminal or truncated."""
         if self._seeds_each_step:
             self._seed_globals()
-        observation, reward, terminal, truncated, _ = self.env.step(self._first_action + int(arm))
+        observation, reward, terminal, truncated, info = self.env.step(
+            self._first_action + int(arm)
+        )
         if not math.isfinite(reward):
             raise ValueError(f"the environment gave a reward of {reward}")
         self._read(observation)
+        self.masks.read(observation, info, terminal or truncated)
         return float(reward), bool(terminal), bool(truncated)
 
     def play_at_random(self, steps: int) -> Iterator[tuple[Floats, float]]:
         """Yields each observation, with the reward that led to it."""
         self.reset()
         yield self.numbers.copy(), math.nan
+        redraws = stream(PREPARATION, "available actions")
         for arm in stream(PREPARATION, "actions").integers(self.env.action_space.n, size=steps):
+            if not self.masks.mask[arm]:
+                arm = redraws.choice(np.flatnonzero(self.masks.mask))
             reward, terminal, truncated = self.step(arm)
             if terminal or truncated:
                 self.reset()

@@ -13,6 +13,7 @@ from pydantic import Field
 from seedsweep.interface import (
     About,
     AnyValue,
+    Flag,
     Sources,
     UserError,
     Workload,
@@ -43,6 +44,11 @@ class GymWorld(OnlineWorld):
     def code(self) -> UsersCode:
         """The user's code behind the environment, if there is any."""
 
+    @property
+    def honours_mask(self) -> bool:
+        """Whether an `action_mask` limits the choices."""
+        return True
+
     @abstractmethod
     def make(self, code: PrivateImport) -> Any:
         """Makes a `gymnasium.Env`, while `code` is running."""
@@ -64,6 +70,10 @@ class GymWorld(OnlineWorld):
         except Exception as error:
             raise UserError(f"the environment failed: {failure_of(error)}") from None
         about = About(self.inputs() | dict(environment.used_files.digests))
+        if environment.sample_had_mask:
+            about.notes.append(
+                "Its action_mask limits each choice. A class of yours gets it by naming `available`"
+            )
         return Built(dict.fromkeys(feature_sets, environment), rounds, about)
 
 
@@ -74,6 +84,13 @@ class Gym(GymWorld):
         description="Such as CartPole-v1, or package:Name-v0 to import its package first."
     )
     options: dict[str, AnyValue] = Field(default={}, description="Arguments for gymnasium.make.")
+    action_mask: Flag = Field(
+        default=True, description="Whether policies keep to the environment's action_mask."
+    )
+
+    @property
+    def honours_mask(self) -> bool:
+        return self.action_mask
 
     @cached_property
     def code(self) -> UsersCode:

@@ -1,4 +1,7 @@
-"""From scores or probabilities to an arm, without favouring the first."""
+"""From scores or probabilities to an available arm, without favouring the first.
+
+Each array has a place for every arm. Those of unavailable arms are never read.
+"""
 
 import math
 
@@ -6,6 +9,8 @@ import numpy as np
 
 from seedsweep_workloads.numerics.arrays import Floats
 from seedsweep_workloads.numerics.compiling import compilable
+from seedsweep_workloads.numerics.simd import fetch
+from seedsweep_workloads.online.availability import Available, each_available
 from seedsweep_workloads.online.protocol import Choice
 
 # Scores that are equal in exact arithmetic differ by far less than this after rounding.
@@ -13,43 +18,65 @@ TOLERANCE = 1e-9
 
 
 @compilable
-def tie_for_best(scores: Floats) -> tuple[float, int]:
+def tie_for_best(scores: Floats, available: Available) -> tuple[float, int]:
     """Returns the least score that counts as the best, and how many arms reach it."""
-    top = -math.inf
-    for score in scores:
-        if not math.isfinite(score):
-            raise FloatingPointError("an arm's score is not finite")
-        top = max(top, score)
-    threshold, tied = _threshold(top), 0
-    for score in scores:
-        tied += score >= threshold
+    threshold, tied = _threshold(top_score(scores, available)), 0
+    for arm in each_available(available, len(scores)):
+        tied += scores[arm] >= threshold
     return threshold, tied
 
 
 @compilable
-def best_arm(scores: Floats, rng: np.random.Generator) -> Choice:
-    """Picks one of the best arms at random. It draws one number, whether or not they tie."""
-    draw, arm, top, second, total = rng.random(), 0, -math.inf, -math.inf, 0.0
-    for other, score in enumerate(scores):  # without a branch, which would be mispredicted
-        lower = top if score > top else score
-        second, total = lower if lower > second else second, total + score
-        arm, top = other if score > top else arm, score if score > top else top
-    if second < _threshold(top) and math.isfinite(total):
-        return arm, 1.0
-
-    threshold, tied = tie_for_best(scores)
-    skip, arm = int(draw * tied), -1
-    while skip >= 0:
-        arm += 1
-        skip -= scores[arm] >= threshold
-    return arm, 1 / tied
+def top_score(scores: Floats, available: Available) -> float:
+    """Returns the highest score."""
+    top = -math.inf
+    for arm in each_available(available, len(scores)):
+        if not math.isfinite(scores[arm]):
+            raise FloatingPointError("an arm's score is not finite")
+        top = max(top, scores[arm])
+    return top
 
 
 @compilable
-def draw_arm(probabilities: Floats, rng: np.random.Generator) -> Choice:
+def best_arm(scores: Floats, available: Available, rng: np.random.Generator) -> Choice:
+    """Picks one of the best arms at random. It draws one number, whether or not they tie."""
+    arms = each_available(available, len(scores))
+    draw, best, top, second, total = rng.random(), 0, -math.inf, -math.inf, 0.0
+    for arm in arms:  # without a branch, which would be mispredicted
+        score = fetch(scores, arm)
+        lower = top if score > top else score
+        second, total = lower if lower > second else second, total + score
+        best, top = arm if score > top else best, score if score > top else top
+    if second < _threshold(top) and math.isfinite(total):
+        return best, 1.0
+
+    threshold, tied = tie_for_best(scores, available)
+    skip = int(draw * tied)
+    for arm in arms:
+        if skip >= 0:
+            best = arm
+        skip -= scores[arm] >= threshold
+    return best, 1 / tied
+
+
+@compilable
+def epsilon_greedy_probabilities(
+    scores: Floats, available: Available, epsilon: float, probabilities: Floats
+) -> None:
+    """Shares ε among all the arms, and the rest among the best. The two arrays may be one."""
+    threshold, tied = tie_for_best(scores, available)
+    arms = each_available(available, len(scores))
+    for arm in arms:
+        greedy = (1 - epsilon) / tied if scores[arm] >= threshold else 0.0
+        probabilities[arm] = epsilon / len(arms) + greedy
+
+
+@compilable
+def draw_arm(probabilities: Floats, available: Available, rng: np.random.Generator) -> Choice:
     """Draws an arm with those probabilities."""
     left, chosen = rng.random(), 0
-    for arm, probability in enumerate(probabilities):
+    for arm in each_available(available, len(probabilities)):
+        probability = fetch(probabilities, arm)
         if left >= 0 and probability > 0:  # so that rounding never reaches an arm that has none
             chosen = arm
         left -= probability

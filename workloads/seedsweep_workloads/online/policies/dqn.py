@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from seedsweep.interface import Flag, Several, Whole
-from seedsweep_workloads.numerics.arrays import Integers, Singles
+from seedsweep_workloads.numerics.arrays import Booleans, Integers, Singles
 from seedsweep_workloads.numerics.compiling import compilable
 from seedsweep_workloads.numerics.counters import key, uniform_at
 from seedsweep_workloads.numerics.network import (
@@ -28,6 +28,7 @@ from seedsweep_workloads.numerics.network import (
 )
 from seedsweep_workloads.numerics.simd import LINE, padded
 from seedsweep_workloads.numerics.vectors import copy_into
+from seedsweep_workloads.online.availability import any_available, each_available, fill_mask
 from seedsweep_workloads.online.policies.replay_buffer import (
     ReplayBuffer,
     empty_buffer,
@@ -112,6 +113,7 @@ class DQN(OnlinePolicy):
             replay=empty_buffer(self.buffer_size, problem),
             single=new_activations(widths, 1),
             batch=new_activations(widths, self.batch_size),
+            mask=np.zeros(problem.arms if problem.has_masks else 0, bool),
             slots=np.zeros(self.batch_size, np.int64),
             next_arms=np.zeros(self.batch_size, np.int64),
             targets=np.zeros(self.batch_size, np.float32),
@@ -148,6 +150,7 @@ class State(NamedTuple):
     # Room to work in
     single: Activations
     batch: Activations
+    mask: Booleans
     slots: Integers
     next_arms: Integers
     targets: Singles
@@ -170,15 +173,18 @@ def choose(state: State, observation: Observation, rng: np.random.Generator) -> 
     for value in q:
         if not math.isfinite(value):
             raise FloatingPointError("a Q value is not finite; try a lower learning_rate")
-    arm = greedy = _argmax(q)
+    fill_mask(observation.available, state.mask)
+    arm = greedy = _argmax(q, state.mask)
 
     epsilon = epsilon_after(state.exploration, state.replay.added[0])
     if uniform_at(state.exploration_key, 2 * state.choices[0]) < epsilon:
-        arm = int(uniform_at(state.exploration_key, 2 * state.choices[0] + 1) * len(q))
+        draw = uniform_at(state.exploration_key, 2 * state.choices[0] + 1)
+        arm = any_available(observation.available, len(q), draw)
     state.choices[0] += 1
+    by_chance = epsilon / len(each_available(observation.available, len(q)))
     if arm == greedy:
-        return arm, epsilon / len(q) + (1 - epsilon)
-    return arm, epsilon / len(q)
+        return arm, by_chance + (1 - epsilon)
+    return arm, by_chance
 
 
 @compilable
@@ -220,8 +226,9 @@ def _find_targets(state: State) -> None:
 
     gather(replay.next_contexts, state.slots, batch.inputs)
     forward(state.online if state.double else state.target, batch)
-    for row in range(len(state.slots)):
-        state.next_arms[row] = _argmax(batch.outputs[row, : state.online.widths[-1]])
+    for row, slot in enumerate(state.slots):
+        q = batch.outputs[row, : state.online.widths[-1]]
+        state.next_arms[row] = _argmax(q, replay.next_masks[slot])
     if state.double:
         forward(state.target, batch)
     for row, slot in enumerate(state.slots):
@@ -230,9 +237,10 @@ def _find_targets(state: State) -> None:
 
 
 @compilable
-def _argmax(values: Singles) -> int:
-    best = 0
-    for index in range(1, len(values)):
-        if values[index] > values[best]:
-            best = index
+def _argmax(values: Singles, mask: Booleans) -> int:
+    """Returns the first of the best arms in the mask, or of all the arms if it has no length."""
+    best, top = 0, np.float32(-np.inf)
+    for arm, value in enumerate(values):
+        if value > top and (not len(mask) or mask[arm]):
+            best, top = arm, value
     return best

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from seedsweep_workloads.numerics.arrays import Floats
 from seedsweep_workloads.numerics.compiling import compilable
-from seedsweep_workloads.online.policies.choosing import draw_arm, tie_for_best
+from seedsweep_workloads.online.policies.choosing import draw_arm, epsilon_greedy_probabilities
 from seedsweep_workloads.online.policies.ridge import (
     Ridge,
     RidgePolicy,
@@ -60,12 +60,9 @@ def choose(state: State, observation: Observation, rng: np.random.Generator) -> 
     """Draws an arm: each has ε/arms, and the best ones share the rest."""
     probabilities = state.probabilities
     estimate_all(state.model, observation.context, probabilities)
-    threshold, tied = tie_for_best(probabilities)
     epsilon = state.epsilon / (1 + state.seen[0] / state.halved_after)
-    for arm in range(len(probabilities)):
-        greedy = (1 - epsilon) / tied if probabilities[arm] >= threshold else 0.0
-        probabilities[arm] = epsilon / len(probabilities) + greedy
-    return draw_arm(probabilities, rng)
+    epsilon_greedy_probabilities(probabilities, observation.available, epsilon, probabilities)
+    return draw_arm(probabilities, observation.available, rng)
 
 
 @compilable

@@ -8,7 +8,8 @@ from pydantic import Field
 
 from seedsweep_workloads.numerics.arrays import Floats
 from seedsweep_workloads.numerics.compiling import compilable
-from seedsweep_workloads.online.policies.choosing import draw_arm
+from seedsweep_workloads.online.availability import each_available
+from seedsweep_workloads.online.policies.choosing import draw_arm, top_score
 from seedsweep_workloads.online.policy import Cost, OnlinePolicy, Problem
 from seedsweep_workloads.online.protocol import Agent, Choice, Feedback, Observation
 from seedsweep_workloads.online.reward_range import clipped
@@ -51,15 +52,16 @@ class State(NamedTuple):
 @compilable
 def choose(state: State, observation: Observation, rng: np.random.Generator) -> Choice:
     """Draws an arm in proportion to its weight, mixed with a uniform draw."""
-    probabilities = state.probabilities
-    top, total = max(state.log_weights), 0.0
-    for arm in range(len(probabilities)):
+    probabilities, available = state.probabilities, observation.available
+    arms = each_available(available, len(probabilities))
+    top, total = top_score(state.log_weights, available), 0.0
+    for arm in arms:
         probabilities[arm] = math.exp(state.log_weights[arm] - top)
         total += probabilities[arm]
-    for arm in range(len(probabilities)):
+    for arm in arms:
         by_weight = (1 - state.gamma) * probabilities[arm] / total
-        probabilities[arm] = by_weight + state.gamma / len(probabilities)
-    return draw_arm(probabilities, rng)
+        probabilities[arm] = by_weight + state.gamma / len(arms)
+    return draw_arm(probabilities, available, rng)
 
 
 @compilable

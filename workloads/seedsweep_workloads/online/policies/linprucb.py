@@ -110,7 +110,7 @@ def choose(state: State, observation: Observation, rng: np.random.Generator) -> 
     _evaluate(state, observation.context)
     for arm in range(len(state.scores)):
         state.scores[arm] = state.estimates[arm] + state.alpha * state.widths[arm]
-    return best_arm(state.scores, rng)
+    return best_arm(state.scores, observation.available, rng)
 
 
 @compilable

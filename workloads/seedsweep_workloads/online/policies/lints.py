@@ -51,7 +51,7 @@ def choose(state: State, observation: Observation, rng: np.random.Generator) -> 
     for arm, variance in enumerate(state.model.variances):
         std = state.alpha * math.sqrt(variance)
         state.scores[arm] = estimate(state.model, arm) + std * rng.standard_normal()
-    return best_arm(state.scores, rng)[0], math.nan
+    return best_arm(state.scores, observation.available, rng)[0], math.nan
 
 
 @compilable

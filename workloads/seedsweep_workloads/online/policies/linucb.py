@@ -81,7 +81,7 @@ def choose(state: State, observation: Observation, rng: np.random.Generator) -> 
     find_variances(model, observation.context)
     for arm, variance in enumerate(model.variances):
         state.scores[arm] = estimate(model, arm) + state.alpha * math.sqrt(variance)
-    return best_arm(state.scores, rng)
+    return best_arm(state.scores, observation.available, rng)
 
 
 @compilable

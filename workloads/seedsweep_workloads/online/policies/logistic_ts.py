@@ -67,7 +67,7 @@ def choose(state: State, observation: Observation, rng: np.random.Generator) -> 
     for arm in range(len(state.scores)):
         std = state.alpha * math.sqrt(_variance(state.precisions[arm], x))
         state.scores[arm] = dot(state.means[arm], x) + std * rng.standard_normal()
-    return best_arm(state.scores, rng)[0], math.nan
+    return best_arm(state.scores, observation.available, rng)[0], math.nan
 
 
 @compilable

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seedsweep_workloads.numerics.compiling import compilable
+from seedsweep_workloads.online.availability import any_available, each_available
 from seedsweep_workloads.online.policy import Cost, OnlinePolicy, Problem
 from seedsweep_workloads.online.protocol import Agent, Choice, Feedback, Observation
 
@@ -30,7 +31,8 @@ class State(NamedTuple):
 @compilable
 def choose(state: State, observation: Observation, rng: np.random.Generator) -> Choice:
     """Draws an arm uniformly."""
-    return int(rng.random() * state.arms), 1 / state.arms
+    arm = any_available(observation.available, state.arms, rng.random())
+    return arm, 1 / len(each_available(observation.available, state.arms))
 
 
 @compilable

@@ -9,6 +9,7 @@ from seedsweep_workloads.numerics.compiling import compilable
 from seedsweep_workloads.numerics.counters import uniform_at
 from seedsweep_workloads.numerics.simd import LINE, aligned_zeros, load, padded, store
 from seedsweep_workloads.numerics.vectors import copy_into
+from seedsweep_workloads.online.availability import fill_mask
 from seedsweep_workloads.online.policy import Problem
 from seedsweep_workloads.online.protocol import Feedback
 
@@ -21,6 +22,7 @@ class ReplayBuffer(NamedTuple):
     arms: Integers
     rewards: Singles
     next_contexts: Singles  # it has no slots in a one-step world
+    next_masks: Booleans  # [slots, arms]. It has no columns in a world without masks
     terminal: Booleans
 
 
@@ -35,6 +37,7 @@ def empty_buffer(capacity: int, problem: Problem) -> ReplayBuffer:
         next_contexts=aligned_zeros(
             slots if problem.has_episodes else 0, columns, dtype=np.float32
         ),
+        next_masks=np.zeros((slots, problem.arms if problem.has_masks else 0), bool),
         terminal=np.zeros(slots, bool),
     )
 
@@ -46,6 +49,7 @@ def remember(buffer: ReplayBuffer, feedback: Feedback) -> None:
     copy_into(feedback.observation.context, buffer.contexts[slot])
     if len(buffer.next_contexts):
         copy_into(feedback.next_observation.context, buffer.next_contexts[slot])
+        fill_mask(feedback.next_observation.available, buffer.next_masks[slot])
     buffer.arms[slot] = feedback.arm
     buffer.rewards[slot] = feedback.reward
     buffer.terminal[slot] = feedback.terminal

@@ -7,7 +7,8 @@ from pydantic import Field
 
 from seedsweep_workloads.numerics.arrays import Floats
 from seedsweep_workloads.numerics.compiling import compilable
-from seedsweep_workloads.online.policies.choosing import draw_arm, tie_for_best
+from seedsweep_workloads.online.availability import each_available
+from seedsweep_workloads.online.policies.choosing import draw_arm, tie_for_best, top_score
 from seedsweep_workloads.online.policies.ridge import (
     Ridge,
     RidgePolicy,
@@ -59,21 +60,21 @@ class State(NamedTuple):
 @compilable
 def choose(state: State, observation: Observation, rng: np.random.Generator) -> Choice:
     """Draws an arm by inverse gap weighting."""
-    probabilities = state.probabilities
+    probabilities, available = state.probabilities, observation.available
+    arms = each_available(available, len(probabilities))
     estimate_all(state.model, observation.context, probabilities)
-    threshold, tied = tie_for_best(probabilities)
-    top = max(probabilities)
+    threshold, tied = tie_for_best(probabilities, available)
+    top = top_score(probabilities, available)
     rate = state.gamma * state.seen[0] ** state.power
     rest = 1.0
-    for arm, score in enumerate(probabilities):
-        probabilities[arm] = (
-            0.0 if score >= threshold else 1 / (len(probabilities) + rate * (top - score))
-        )
+    for arm in arms:
+        score = probabilities[arm]
+        probabilities[arm] = 0.0 if score >= threshold else 1 / (len(arms) + rate * (top - score))
         rest -= probabilities[arm]
-    for arm in range(len(probabilities)):
+    for arm in arms:
         if probabilities[arm] == 0:
             probabilities[arm] = rest / tied
-    return draw_arm(probabilities, rng)
+    return draw_arm(probabilities, available, rng)
 
 
 @compilable

@@ -51,7 +51,7 @@ def choose(state: State, observation: Observation, rng: np.random.Generator) -> 
     """Picks the arm with the highest draw. Its probability has no closed form."""
     for arm in range(len(state.scores)):
         state.scores[arm] = rng.beta(state.successes[arm], state.failures[arm])
-    return best_arm(state.scores, rng)[0], math.nan
+    return best_arm(state.scores, observation.available, rng)[0], math.nan
 
 
 @compilable

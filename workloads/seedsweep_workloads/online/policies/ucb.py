@@ -8,6 +8,7 @@ from pydantic import Field
 
 from seedsweep_workloads.numerics.arrays import Floats, Integers
 from seedsweep_workloads.numerics.compiling import compilable
+from seedsweep_workloads.online.availability import each_available
 from seedsweep_workloads.online.policies.choosing import best_arm
 from seedsweep_workloads.online.policy import Cost, OnlinePolicy, Problem
 from seedsweep_workloads.online.protocol import Agent, Choice, Feedback, Observation
@@ -50,14 +51,16 @@ class State(NamedTuple):
 @compilable
 def choose(state: State, observation: Observation, rng: np.random.Generator) -> Choice:
     """Picks an arm that hasn't been played, or else the one with the highest upper bound."""
+    has_unplayed = False
     if state.counts[_UNPLAYED]:
-        for arm, n in enumerate(state.plays):
-            state.scores[arm] = 1.0 if n == 0 else 0.0
-    else:
+        for arm in each_available(observation.available, len(state.scores)):
+            state.scores[arm] = 1.0 if state.plays[arm] == 0 else 0.0
+            has_unplayed |= state.plays[arm] == 0
+    if not has_unplayed:
         weight = state.c * math.sqrt(2 * math.log(state.counts[_SEEN]))
         for arm in range(len(state.scores)):
             state.scores[arm] = state.means[arm] + weight * state.widths[arm]
-    return best_arm(state.scores, rng)
+    return best_arm(state.scores, observation.available, rng)
 
 
 @compilable

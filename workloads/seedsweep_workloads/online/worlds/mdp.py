@@ -175,7 +175,7 @@ class _Block(Block):
 @compilable
 def _observe(mdp: _State, t: int) -> Observation:
     state = mdp.position[_CURRENT_STATE]
-    return Observation(mdp.contexts[state], row_at(mdp.rows, state))
+    return Observation(mdp.contexts[state], row_at(mdp.rows, state), available=None)
 
 
 @compilable

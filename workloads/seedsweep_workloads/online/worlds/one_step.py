@@ -81,7 +81,7 @@ class OneStepEnvironment(Environment):
 
     def problem(self, dim: int, rounds: int) -> Problem:
         delay, update_every = min(self.delay, rounds), min(self.update_every, rounds)
-        return Problem(len(self.arms), dim, rounds, delay, update_every)
+        return super().problem(dim, rounds)._replace(delay=delay, update_every=update_every)
 
 
 class DrawnBlock(Block):
@@ -116,7 +116,7 @@ class _State(NamedTuple):
 
 @compilable
 def _observe(state: _State, t: int) -> Observation:
-    return Observation(state.contexts[t], row_at(state.rows, t))
+    return Observation(state.contexts[t], row_at(state.rows, t), available=None)
 
 
 @compilable
