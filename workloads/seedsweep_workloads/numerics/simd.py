@@ -73,6 +73,16 @@ def maximum(first: Lanes, second: Lanes) -> Lanes:
     return np.where(first > second, first, second)
 
 
+def minimum(first: Lanes, second: Lanes) -> Lanes:
+    """Returns the smaller value in each lane, or the second if either is NaN."""
+    return np.where(first < second, first, second)
+
+
+def where_positive(tests: Lanes, values: Lanes) -> Lanes:
+    """Returns the value in each lane whose test is above 0, and 0 in the others."""
+    return np.where(tests > 0, values, 0)
+
+
 def transpose_square(
     source: NDArray[Any],
     start: int,
@@ -162,8 +172,13 @@ def _emit_total(builder: Any, _: Any, vector: Any) -> Any:
     return builder.extract_element(vector, ir.IntType(32)(0))
 
 
-def _emit_maximum(builder: Any, _: Any, first: Any, second: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", first, second), first, second)
+def _selection(sign: str) -> Callable[..., Any]:
+    return lambda builder, _, x, y: builder.select(builder.fcmp_ordered(sign, x, y), x, y)
+
+
+def _emit_where_positive(builder: Any, kind: Any, tests: Any, values: Any) -> Any:
+    zeros = ir.Constant(kind, None)
+    return builder.select(builder.fcmp_ordered(">", tests, zeros), values, zeros)
 
 
 def _emit_transpose(builder: Any, _: Any, *arguments: Any) -> None:
@@ -205,7 +220,9 @@ _define(
     broadcast, (types.Float, _CONSTANT), lambda x, n: _Vector(x, n.literal_value), _emit_broadcast
 )
 _define(total, (_Vector,), lambda vector: vector.dtype, _emit_total)
-_define(maximum, _TWO, _same, _emit_maximum)
+_define(maximum, _TWO, _same, _selection(">"))
+_define(minimum, _TWO, _same, _selection("<"))
+_define(where_positive, _TWO, _same, _emit_where_positive)
 _define(transpose_square, 2 * (*_AT, types.Integer), lambda *_: types.none, _emit_transpose)
 _define(operator.add, _TWO, _same, _arithmetic("fadd"))
 _define(operator.sub, _TWO, _same, _arithmetic("fsub"))
