@@ -23,6 +23,7 @@ from seedsweep.execution.shard import run_shard
 from seedsweep.planning.plan import make_plan
 from seedsweep.studies.study import load_study
 from seedsweep_workloads.gpu.hardware import SimulatedGpu, gpu
+from seedsweep_workloads.online.policies.dqn import ONE_STEP
 
 IS_TINY = isinstance(gpu(), SimulatedGpu)
 
@@ -44,7 +45,9 @@ WORK = {
     "short": Work("The same, in short replicas: rounds", LINEAR, "linucb", 10_000, "regret", 1_000),
     "routes": Work("LinUCB on routes: rounds", "routes", "linucb", 400_000, "regret"),
     "dqn": Work("DQN, 32 inputs: updates", LINEAR, DQN, 10_000, "regret"),
-    "episodes": Work("DQN on engagement: updates", "engagement", DQN, 10_000, "regret"),
+    "episodes": Work(
+        "DQN on engagement: updates", "engagement", DQN | ONE_STEP._asdict(), 10_000, "regret"
+    ),
     "towers": Work("Hybrid towers: replicas", CATALOGUE, HYBRID, None, "ndcg@10", 6),
 }
 

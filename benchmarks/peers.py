@@ -184,7 +184,7 @@ def with_our_ties(loop: Callable[..., Iterator[int]]) -> Callable[[int], Peer]:
 if __name__ == "__main__":
     linear = {"world": {"kind": "linear", "dim": 32}, "policies": "linucb"}
     polynomial = {"world": "routes", "features": "polynomial", "policies": "linucb"}
-    sb3 = partial(stable_baselines_dqn, dqn.DQN().model_dump())
+    sb3 = partial(stable_baselines_dqn, dqn.DQN(**dqn.ONE_STEP._asdict()).model_dump())
     torch.set_num_threads(1)
     with command.one_core(), threadpool_limits(1):
         compare("LinUCB, d = 32, and NumPy", linear, with_our_ties(numpy_linucb))

@@ -9,6 +9,8 @@ from scipy import optimize, stats
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from rl_oracles import mlp
+
 
 class UCB:
     def __init__(self, arms, dim, c=1.0):
@@ -167,12 +169,7 @@ class DQN:
 
     def __init__(self, settings, initial_layers):
         self.settings, self.memory, self.steps = settings, [], 0
-        modules = []
-        for weight, bias in initial_layers:
-            linear = torch.nn.Linear(*weight.shape, dtype=torch.float64)
-            linear.load_state_dict({"weight": weight.T, "bias": bias})
-            modules += [linear, torch.nn.ReLU()]
-        self.online = torch.nn.Sequential(*modules[:-1])
+        self.online = mlp(initial_layers, torch.nn.ReLU)
         self.target = copy.deepcopy(self.online)
         self.optimiser = torch.optim.Adam(self.online.parameters(), settings.learning_rate)
 

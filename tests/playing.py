@@ -68,6 +68,34 @@ class PlainPolicy(OnlinePolicy):
         return Agent(self, type(self).pick, type(self).hear, is_compilable=False)
 
 
+def steps_of(policy, experiment, seed):
+    """Plays one block of a world. Returns an untrained agent, the trained one, and what it met."""
+    from rl_oracles import Step
+
+    world, expansion = experiment.environments["raw"], experiment.expansions["raw"]
+    scale = world.reward_range.scale(may_shift=False)
+    problem = world.problem(expansion.width, experiment.rounds)._replace(reward_scale=scale)
+
+    def play_one(agent):
+        trajectory = Trajectory.blank(0, problem.rounds)
+        for block in world.blocks(seed, problem.rounds, with_rows=False):
+            rng = np.random.default_rng(seed)
+            play_block(block.dynamics(expansion, False), agent, problem, None, rng, trajectory)
+        return trajectory
+
+    def seen(observation):
+        return observation.context.copy(), np.isin(range(problem.arms), observation.available)
+
+    def note(steps, feedback):
+        observation, arm, reward, _, following, *ends = feedback
+        steps.append(Step(*seen(observation), int(arm), reward, *seen(following), *ends))
+
+    agent, steps = policy.start(problem, seed), []
+    trajectory = play_one(agent)
+    play_one(Agent(steps, lambda *_: (trajectory.arms[len(steps)], 1.0), note, False))
+    return policy.start(problem, seed), agent, steps, trajectory
+
+
 def layers_of(network):
     """A compiled network's weights and biases, as tensors that share its memory."""
     import torch

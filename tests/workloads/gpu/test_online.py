@@ -103,7 +103,7 @@ def test_the_kernel_breaks_ties_evenly():
 
 
 def assert_same_weights(learner, agent):
-    (place,), layers = learner.places.tolist(), layers_of(agent.state.online)
+    (place,), layers = learner.places.tolist(), layers_of(agent.state.online.network)
     for (weight, bias), theirs in zip(learner.network.layers, layers, strict=True):
         inputs, outputs = theirs[0].shape
         own = weight[place, :inputs, :outputs].cpu(), bias[place, 0, :outputs].cpu()

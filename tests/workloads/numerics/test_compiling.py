@@ -86,7 +86,7 @@ def test_code_that_was_edited_after_its_import_is_not_cached_as_the_new_code():
     shutil.copytree(ROOT / "workloads", "copy", ignore=shutil.ignore_patterns("__pycache__"))
     imports = "import sys; sys.path.insert(0, 'copy')\n"
     imports += "from seedsweep_workloads.online.policies.random import Random as Policy, __file__\n"
-    edit = "text = open(__file__).read().replace('int(rng.random() * state.arms)', '2')\n"
+    edit = "text = open(__file__).read().replace('return arm,', 'return 2,')\n"
     edit += "open(__file__, 'w').write(text)\n"
     before = in_a_new_process(imports + edit).split()[-1]
     assert (before, in_a_new_process(imports).split()[-1]) == ("1", "2")

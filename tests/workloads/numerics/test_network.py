@@ -9,25 +9,25 @@ import pytest
 import torch
 
 from playing import layers_of
+from rl_oracles import mlp
 from seedsweep_workloads.numerics.compiling import compiled, has_avx512
 from seedsweep_workloads.numerics.network import (
-    backward,
-    descend,
-    forward,
-    new_activations,
-    new_adam,
-    new_gradient,
     new_network,
+    orthogonal_layers,
+    predict_batch,
+    uniform_layers,
 )
+from seedsweep_workloads.numerics.simd import LINE, padded
+from seedsweep_workloads.numerics.training import new_trainer, train
 
 
 @compiled
-def step(network, activations, gradient, adam):
-    forward(network, activations)
-    backward(network, activations, gradient)
-    descend(adam, network, gradient)
+def step(trainer, table, rows):
+    predict_batch(trainer.network, table, rows)
+    train(trainer, len(rows), 0.01)
 
 
+@pytest.mark.parametrize(("is_tanh", "max_norm"), [(False, np.inf), (True, 3.0)])
 @pytest.mark.parametrize(
     ("widths", "rows"),
     [
@@ -38,34 +38,41 @@ def step(network, activations, gradient, adam):
         ([20, 80, 37, 50], 19),
     ],
 )
-def test_outputs_gradients_and_steps_are_pytorchs(widths, rows):
-    rng, network = np.random.default_rng(0), new_network(widths, 0)
-    activations, gradient = new_activations(widths, rows), new_gradient(network, rows)
-    adam = new_adam(network, 0.01)
-    inputs, outputs = activations.inputs[:, : widths[0]], activations.outputs[:, : widths[-1]]
-    errors = gradient.errors.outputs[:, : widths[-1]]
-    theirs = [part.double().requires_grad_() for layer in layers_of(network) for part in layer]
-    optimiser = torch.optim.Adam(theirs, 0.01)
-    for _ in range(5):
-        inputs[:], errors[:] = rng.normal(size=inputs.shape), rng.normal(size=errors.shape)
-        step(network, activations, gradient, adam)
+def test_outputs_gradients_and_steps_are_pytorchs(widths, rows, is_tanh, max_norm):
+    rng, network = np.random.default_rng(0), new_network(uniform_layers(widths, 0), 70, is_tanh)
+    trainer, table = new_trainer(network, max_norm), np.zeros((99, padded(widths[0], LINE)), "f")
+    table[:, : widths[0]] = rng.normal(size=(99, widths[0]))
+    outputs, errors = (each.outputs[:rows, : widths[-1]] for each in (network, trainer.gradient))
+    theirs = mlp(layers_of(network), torch.nn.Tanh if is_tanh else torch.nn.ReLU)
+    optimiser = torch.optim.Adam(theirs.parameters(), 0.01)
 
-        values = torch.tensor(inputs).double()
-        for number, (weight, bias) in enumerate(zip(theirs[::2], theirs[1::2], strict=True)):
-            values = (values.relu() if number else values) @ weight + bias
+    def assert_close(ours, expected):
+        found = [part.double().t() for layer in layers_of(ours) for part in layer]
+        torch.testing.assert_close(found, list(expected), rtol=0, atol=1e-4)
+
+    for _ in range(5):
+        batch, errors[:] = rng.integers(99, size=rows), rng.normal(size=errors.shape)
+        step(trainer, table, batch)
+
+        values = theirs(torch.tensor(table[batch, : widths[0]]).double())
+        assert outputs == pytest.approx(values.detach().numpy(), abs=1e-5)
         optimiser.zero_grad()
         values.backward(torch.tensor(errors).double())
+        assert_close(trainer.gradient, (part.grad for part in theirs.parameters()))
+        torch.nn.utils.clip_grad_norm_(theirs.parameters(), max_norm)
         optimiser.step()
+        assert_close(network, (part.detach() for part in theirs.parameters()))
 
-        assert outputs == pytest.approx(values.detach().numpy(), abs=1e-5)
-        slopes = [part.grad for part in theirs]
-        for ours, expected in (gradient.weights, slopes), (network, theirs):
-            found = [part.double() for layer in layers_of(ours) for part in layer]
-            torch.testing.assert_close(found, expected, rtol=0, atol=1e-4)
+
+def test_orthogonal_layers_have_their_gains_and_no_bias():
+    wide, narrow = orthogonal_layers([3, 8, 2], np.random.default_rng(0), last_gain=0.1)
+    assert wide[1:] @ wide[1:].T == pytest.approx(2 * np.eye(3))
+    assert narrow[1:].T @ narrow[1:] == pytest.approx(0.01 * np.eye(2))
+    assert not wide[0].any()
 
 
 def test_a_cpu_without_avx512_gets_the_same_bits():
-    """It cuts a product into other strips. Each value is still one sum, in the same order."""
+    """It cuts a product into other strips. Each value is still added up in the same order."""
     script = """
 import sys, numpy as np
 from seedsweep_workloads.numerics.compiling import compiled

@@ -47,6 +47,6 @@ def test_a_compiled_block_keeps_no_hold_on_its_arguments():
 
     def references_after_a_block():
         play_block(world, agent, problem, None, rng, Trajectory.blank(0, 70))
-        return [*map(sys.getrefcount, (rng, world.state.contexts, agent.state.online.weights))]
+        return [*map(sys.getrefcount, (rng, world.state.contexts, agent.state.target.weights))]
 
     assert references_after_a_block() == references_after_a_block()

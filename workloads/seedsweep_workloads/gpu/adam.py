@@ -9,7 +9,7 @@ import triton.language as tl
 from torch import Tensor
 
 from seedsweep_workloads.gpu.device import FUSED, to_device
-from seedsweep_workloads.numerics.network import BETA1, BETA2, EPSILON
+from seedsweep_workloads.numerics.training import BETA1, BETA2, EPSILON
 
 CONSTANTS = {"MEAN_RATE": 1 - BETA1, "SQUARE_RATE": 1 - BETA2, "TILE": 1024}
 _ROWS_AT_ONCE = 512

@@ -1,12 +1,16 @@
 """Products of float32 matrices, at sizes where a BLAS call would mostly pack and dispatch.
 
-Columns are padded to whole cache lines. Each value of a product is one sum in order, so its bits
-don't depend on how the work is cut up.
+Columns are padded to whole cache lines. No sum's order depends on the width of a strip, so CPUs
+with and without AVX-512 get the same bits.
 """
 
 from collections.abc import Callable
+from typing import Any
 
+import numba
 import numpy as np
+from numba.extending import lower_builtin, type_callable
+from numba.np.arrayobj import populate_array
 
 from seedsweep_workloads.numerics.arrays import Singles
 from seedsweep_workloads.numerics.compiling import compilable, has_avx512, subroutine
@@ -55,11 +59,17 @@ def _strip_of(width: int) -> Callable[[Singles, Singles, Singles, int], None]:
             store(product, at + 5 * columns, s5)
             store(product, at + 6 * columns, s6)
             store(product, at + 7 * columns, s7)
-        for row in range(rows - rows % 8, rows):
-            sums = zero
-            for k in range(len(b)):
-                sums = sums + broadcast(a[row, k], width) * load(b, k * columns + column, width)
-            store(product, row * columns + column, sums)
+        for i in range(rows - rows % 8, rows):  # a row alone has four sums, so that none waits
+            s0 = s1 = s2 = s3 = zero
+            for group in range(len(b) // 4):
+                k, at = 4 * group, 4 * group * columns + column
+                s0 = s0 + broadcast(a[i, k], width) * load(b, at, width)
+                s1 = s1 + broadcast(a[i, k + 1], width) * load(b, at + columns, width)
+                s2 = s2 + broadcast(a[i, k + 2], width) * load(b, at + 2 * columns, width)
+                s3 = s3 + broadcast(a[i, k + 3], width) * load(b, at + 3 * columns, width)
+            for k in range(len(b) - len(b) % 4, len(b)):
+                s0 = s0 + broadcast(a[i, k], width) * load(b, k * columns + column, width)
+            store(product, i * columns + column, (s0 + s1) + (s2 + s3))
 
     return compilable(strip)
 
@@ -76,3 +86,21 @@ def transpose(matrix: Singles, transposed: Singles) -> None:
             transpose_square(
                 matrix, row * columns + column, columns, transposed, column * rows + row, rows
             )
+
+
+def matrix_at(vector: Singles, start: int, rows: int, columns: int) -> Singles:
+    """Returns a part of a vector as a matrix. Numba's `reshape` takes longer than a small layer."""
+    return vector[start : start + rows * columns].reshape(rows, columns)
+
+
+def _view(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    vector, start, rows, columns = arguments
+    source = context.make_array(signature.args[0])(context, builder, vector)
+    matrix = context.make_array(signature.return_type)(context, builder)
+    data, size = builder.gep(source.data, [start]), source.itemsize
+    populate_array(matrix, data, [rows, columns], [builder.mul(columns, size), size], size, None)
+    return matrix._getvalue()
+
+
+type_callable(matrix_at)(lambda _: lambda vector, start, rows, columns: vector.copy(ndim=2))
+lower_builtin(matrix_at, numba.types.Array, *3 * [numba.types.Integer])(_view)

@@ -1,5 +1,6 @@
 """The variables that describe a round, and the raw columns that encode them."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -43,6 +44,12 @@ class Category:
 
 
 Variable = Number | Category
+
+
+def one_hot_columns(variables: Sequence[Variable]) -> list[slice]:
+    """Returns the raw columns of each category that has one for every level."""
+    edges = itertools.accumulate((variable.width for variable in variables), initial=1)
+    return [slice(start, stop) for start, stop in itertools.pairwise(edges) if stop - start > 1]
 
 
 class Values(NamedTuple):

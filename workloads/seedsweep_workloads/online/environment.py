@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 from seedsweep.interface import RowGenerator
-from seedsweep_workloads.numerics.variables import Variable
+from seedsweep_workloads.numerics.variables import Variable, one_hot_columns
 from seedsweep_workloads.online.features import Expansion
 from seedsweep_workloads.online.metrics.base import MetricSet
 from seedsweep_workloads.online.policy import Problem
@@ -74,7 +74,7 @@ class Environment(ABC):
             rounds,
             has_episodes=self.has_episodes,
             has_masks=self.has_masks,
-            has_one_hot=any(variable.width > 1 for variable in self.variables),
+            one_hot=one_hot_columns(self.variables),
         )
 
     def check(self, seeds: range) -> None:  # noqa: B027 (most worlds suit every seed)

@@ -126,6 +126,7 @@ class OnlineExperiment(Experiment):
     def estimate(self, cell: Cell) -> Estimate:
         environment = self.environments[cell.features]
         policy, problem, _ = setup = self.setup(cell)
+        policy.require_fit(problem)
         cost = policy.cost(problem)
 
         # The constants are as measured on the shipped worlds.

@@ -23,9 +23,14 @@ class Problem(NamedTuple):
     max_rewards: int | None = None  # under replay, a bound on their number
     has_episodes: bool = False
     has_masks: bool = False  # whether an arm may be unavailable
-    has_one_hot: bool = False  # whether a category's columns add up to the intercept
+    one_hot: Sequence[slice] = ()  # the columns of each category that has one for every level
     columns: Sequence[str] = ()  # the context's names, for a user's class
     reward_scale: RewardScale = RewardScale()  # the loop applies it before the policy learns
+
+    @property
+    def learnt(self) -> int:
+        """How many rewards arrive before the end."""
+        return max(0, self.rounds // self.update_every * self.update_every - self.delay)
 
     @property
     def is_delayed(self) -> bool:
@@ -69,6 +74,9 @@ class OnlinePolicy(Policy):
     @abstractmethod
     def start(self, problem: Problem, seed: int) -> Agent:
         """Returns a replica that has learnt nothing yet."""
+
+    def require_fit(self, problem: Problem) -> None:
+        """Raises a UserError, before the run, if a setting can't work on this problem."""
 
     # The rest is for the adapter of users' classes. A built-in policy overrides none of it.
 

@@ -9,7 +9,7 @@ from seedsweep_workloads.numerics import counters
 from seedsweep_workloads.numerics.arrays import frozen
 from seedsweep_workloads.numerics.compiling import compilable
 from seedsweep_workloads.online.loop import play_block
-from seedsweep_workloads.online.policies.dqn import DQN
+from seedsweep_workloads.online.policies.dqn import DQN, ONE_STEP
 from seedsweep_workloads.online.policy import Problem
 from seedsweep_workloads.online.protocol import Dynamics, Observation, Outcome, Trajectory
 
@@ -59,10 +59,10 @@ def train(agent, problem, *steps):
     ],
 )
 def test_it_learns_as_plain_pytorch_does(parameters, ending):
-    settings, seed, dim, arms, rounds = DQN(**parameters), 11, 6, 3, 160
+    settings, seed, dim, arms, rounds = DQN(**ONE_STEP._asdict() | parameters), 11, 6, 3, 160
     problem = Problem(arms, dim, rounds, has_episodes=ending < 1)
     untrained, agent = (
-        layers_of(settings.start(problem, seed).state.online),
+        layers_of(settings.start(problem, seed).state.online.network),
         settings.start(problem, seed),
     )
     oracle = oracles.DQN(settings, untrained)
@@ -80,7 +80,7 @@ def test_it_learns_as_plain_pytorch_does(parameters, ending):
         assert played.probabilities[t] == pytest.approx(probabilities[arm])
         oracle.learn((x, arm, rewards[arm], following, terminal), batches)
 
-    trained = layers_of(agent.state.online)
+    trained = layers_of(agent.state.online.network)
     for (weight, bias), linear in zip(trained, oracle.online[::2], strict=True):
         torch.testing.assert_close(weight.double(), linear.weight.T, rtol=0, atol=2e-5)
         torch.testing.assert_close(bias.double(), linear.bias, rtol=0, atol=2e-5)
@@ -96,7 +96,7 @@ def test_an_episodes_end_stops_the_target_and_a_time_limit_does_not(terminal, va
     problem, ones = Problem(2, 1, 3000, has_episodes=True), np.ones((3000, 2))
     agent = settings.model_copy(update={"epsilon": 1.0}).start(problem, 0)
     train(agent, problem, ones[:, :1], ones, ones[:, :1], np.full(3000, terminal))
-    ((weight, bias),) = layers_of(agent.state.online)
+    ((weight, bias),) = layers_of(agent.state.online.network)
     assert (weight[0] + bias).numpy() == pytest.approx([value, value], abs=0.01)
 
 

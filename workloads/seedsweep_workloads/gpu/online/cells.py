@@ -123,9 +123,9 @@ def linucb_shape(problem: Problem) -> tuple[int, int]:
 def dqn_bytes(policy: DQN, problem: Problem) -> int:
     """Returns the device's memory for one replica, whose layers are padded to cache lines."""
     widths = [padded(width, LINE) for width in policy.widths(problem)]
-    weights = weight_count(widths)
-    replay = min(policy.buffer_size, problem.rounds) * (2 * widths[0] + 4)
-    return 4 * (6 * weights + replay + policy.batch_size * (3 * sum(widths) + 512))
+    weights, pace = weight_count(widths), policy.pace(problem)
+    replay = min(pace.buffer_size, problem.rounds) * (2 * widths[0] + 4)
+    return 4 * (6 * weights + replay + pace.batch_size * (3 * sum(widths) + 512))
 
 
 def _module(name: str) -> ModuleType:

@@ -14,7 +14,8 @@ from seedsweep_workloads.gpu.online.network import StackedMLP
 from seedsweep_workloads.numerics.q_targets import q_targets
 from seedsweep_workloads.numerics.simd import LINE, padded
 from seedsweep_workloads.online.environment import BLOCK
-from seedsweep_workloads.online.policies.dqn import DQN, epsilon_after
+from seedsweep_workloads.online.policies.dqn import DQN
+from seedsweep_workloads.online.policies.schedules import value_after
 from seedsweep_workloads.online.policy import Problem
 
 
@@ -27,7 +28,7 @@ class Learner:
     def __init__(self, policy: DQN, problem: Problem, seeds: range, stack: int) -> None:
         self._policy, self._problem, self._stack, self._played = policy, problem, stack, 0
         self.places, self.width = to_device(places(seeds, stack)), padded(problem.dim, LINE)
-        widths = policy.widths(problem)
+        widths, self._pace = policy.widths(problem), policy.pace(problem)
         first = StackedMLP(widths, len(seeds))
         first.initialise(seeds)
         self.network, self._target, self._gradient = (
@@ -37,12 +38,12 @@ class Learner:
             for part, values in zip(layer, drawn, strict=True):
                 part[self.places] = values.to(device())
         self._target.values.copy_(self.network.values)
-        self._adam = Adam(self.network.values, policy.learning_rate)
+        self._adam = Adam(self.network.values, self._pace.learning_rate)
         self._exploration, self._sampling = to_device([0] * stack), to_device([0] * stack)
         self._exploration[self.places] = keys(seeds, "exploration")
         self._sampling[self.places] = keys(seeds, "replay")
 
-        kept = min(policy.buffer_size, problem.rounds)
+        kept = min(self._pace.buffer_size, problem.rounds)
         self._replay = [
             self.zeros(kept, self.width),
             self.zeros(kept, 1, torch.int64),
@@ -99,14 +100,14 @@ class Learner:
     def _draw_exploration(self, block: int, rounds: int) -> None:
         arms, schedule = self._problem.arms, self._policy.exploration(self._problem)
         played = range(self._played, self._played + rounds)
-        epsilon = to_device(np.array([epsilon_after(schedule, n) for n in played]))
+        epsilon = to_device(np.array([value_after(schedule, n) for n in played]))
         whether, which = table(self._exploration, block * BLOCK, rounds, 2).unbind(2)
         self._explored[:, :rounds, 0] = torch.where(whether < epsilon, (which * arms).long(), -1)
         self._chances[:rounds] = torch.stack([epsilon / arms + (1 - epsilon), epsilon / arms], 1)
 
     def _update(self) -> None:
         """Takes one step down the mean of (Q(s, a) − target)²."""
-        size, filled = self._policy.batch_size, self._rounds.clamp(max=self._replay[0].shape[1])
+        size, filled = self._pace.batch_size, self._rounds.clamp(max=self._replay[0].shape[1])
         draws = uniforms(self._sampling, self._updates * ((size + 1) // 2), size)
         slots = (draws * filled).long()[..., None]
         context, arm, target, *ahead = (

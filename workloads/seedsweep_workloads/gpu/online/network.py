@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from seedsweep_workloads.numerics.network import initial_layers
+from seedsweep_workloads.numerics.network import uniform_layers
 from seedsweep_workloads.numerics.simd import LINE, padded
 
 _through_relu = torch.ops.aten.threshold_backward.grad_input
@@ -39,7 +39,7 @@ class StackedMLP:
     def initialise(self, seeds: Sequence[int]) -> None:
         """Gives each replica the weights that it starts with on a CPU. It must be on the host."""
         for replica, seed in enumerate(seeds):
-            drawn = initial_layers(self.widths, seed)
+            drawn = uniform_layers(self.widths, seed)
             for (weight, bias), values in zip(self.layers, drawn, strict=True):
                 inputs, outputs = values[1:].shape
                 bias.numpy()[replica, 0, :outputs] = values[0]

@@ -2,42 +2,61 @@
 
 import math
 import sys
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from seedsweep.interface import Flag, Several, Whole
+from seedsweep.interface import Flag, Several, UserError, Whole, count
 from seedsweep_workloads.numerics.arrays import Booleans, Integers, Singles
 from seedsweep_workloads.numerics.compiling import compilable
 from seedsweep_workloads.numerics.counters import key, uniform_at
 from seedsweep_workloads.numerics.network import (
-    Activations,
-    Adam,
-    Gradient,
     Network,
-    backward,
-    copy_of,
-    descend,
-    forward,
-    new_activations,
-    new_adam,
-    new_gradient,
     new_network,
+    predict,
+    predict_batch,
+    uniform_layers,
     weight_count,
 )
 from seedsweep_workloads.numerics.simd import LINE, padded
+from seedsweep_workloads.numerics.training import Trainer, new_trainer, train
 from seedsweep_workloads.numerics.vectors import copy_into
 from seedsweep_workloads.online.availability import any_available, each_available, fill_mask
 from seedsweep_workloads.online.policies.replay_buffer import (
     ReplayBuffer,
     empty_buffer,
-    gather,
     remember,
     sample,
 )
+from seedsweep_workloads.online.policies.schedules import Schedule, value_after
 from seedsweep_workloads.online.policy import Cost, OnlinePolicy, Problem
 from seedsweep_workloads.online.protocol import Agent, Choice, Feedback, Observation
+
+_WARMUP = 64
+
+
+class Pace(NamedTuple):
+    """The settings whose defaults depend on the world."""
+
+    learning_rate: float
+    batch_size: int
+    buffer_size: int
+    epsilon: float
+    epsilon_decay: float
+
+
+ONE_STEP = Pace(
+    learning_rate=1e-3, batch_size=64, buffer_size=10_000, epsilon=0.02, epsilon_decay=0.05
+)
+EPISODIC = Pace(
+    learning_rate=3e-4, batch_size=128, buffer_size=100_000, epsilon=0.005, epsilon_decay=0.3
+)
+
+
+def _paced(name: str, meaning: str, **limits: Any) -> Any:
+    defaults = f"{getattr(ONE_STEP, name)}, or {getattr(EPISODIC, name)} in a world with episodes"
+    return Field(default=None, description=f"{meaning} By default {defaults}.", **limits)
 
 
 class DQN(OnlinePolicy):
@@ -52,17 +71,15 @@ class DQN(OnlinePolicy):
         max_length=16,
         description="The hidden layers' widths. [] is a linear model.",
     )
-    learning_rate: float = Field(default=1e-3, gt=0, description="Adam's step size.")
-    batch_size: Whole = Field(default=64, ge=1, description="Transitions in an update.")
-    buffer_size: Whole = Field(
-        default=10_000, ge=1, description="How many of the latest transitions are kept."
-    )
-    warmup: Whole = Field(default=64, ge=0, description="Rounds before the first update.")
+    learning_rate: float | None = _paced("learning_rate", "Adam's step size.", gt=0)
+    batch_size: Whole | None = _paced("batch_size", "Transitions in an update.", ge=1)
+    buffer_size: Whole | None = _paced("buffer_size", "The latest transitions that are kept.", ge=1)
+    warmup: Whole = Field(default=_WARMUP, ge=0, description="Rounds before the first update.")
     train_every: Whole = Field(default=4, ge=1, description="Rounds between updates.")
     epsilon_start: float = Field(default=1.0, ge=0, le=1, description="ε in the first round.")
-    epsilon: float = Field(default=0.02, ge=0, le=1, description="ε once it has decayed.")
-    epsilon_decay: float = Field(
-        default=0.05, ge=0, le=1, description="The share of the rounds over which ε falls."
+    epsilon: float | None = _paced("epsilon", "ε once it has decayed.", ge=0, le=1)
+    epsilon_decay: float | None = _paced(
+        "epsilon_decay", "The share of the rounds over which ε falls.", ge=0, le=1
     )
     gamma: float = Field(default=0.99, ge=0, le=1, description="γ: the discount.")
     target_every: Whole = Field(
@@ -77,62 +94,64 @@ class DQN(OnlinePolicy):
         """Returns the network's widths, from the inputs to the outputs."""
         return [problem.dim, *self.hidden, problem.arms]
 
-    def exploration(self, problem: Problem) -> "EpsilonSchedule":
+    def pace(self, problem: Problem) -> Pace:
+        """Returns the settings that were given, and for the rest this problem's defaults."""
+        given = {name: getattr(self, name) for name in Pace._fields}
+        usual = EPISODIC if problem.has_episodes else ONE_STEP
+        return usual._replace(**{name: value for name, value in given.items() if value is not None})
+
+    def exploration(self, problem: Problem) -> Schedule:
         """Returns how ε falls over this problem's rounds."""
-        return EpsilonSchedule(
-            self.epsilon_start, self.epsilon, self.epsilon_decay * problem.rounds
-        )
+        pace = self.pace(problem)
+        return Schedule(self.epsilon_start, pace.epsilon, pace.epsilon_decay * problem.rounds)
+
+    def require_fit(self, problem: Problem) -> None:
+        for name in "warmup", "train_every":
+            if getattr(self, name) > max(problem.learnt, _WARMUP):  # a brief try may learn nothing
+                raise UserError(
+                    f"with {name} = {getattr(self, name):,} it would never train, as a replica "
+                    f"learns from {count(problem.learnt, 'round')}. Lower it, or use more rounds.",
+                    name,
+                )
 
     def cost(self, problem: Problem) -> Cost:
         widths = [padded(width, LINE) for width in self.widths(problem)]
-        weights = weight_count(widths)
+        weights, pace = weight_count(widths), self.pace(problem)
         passes = 5 if problem.has_episodes else 3
-        update = 1e-6 + weights * (1.5e-10 + 9e-12 * passes * self.batch_size)
-        replay = min(self.buffer_size, problem.rounds) * (2 * widths[0] + 4)
-        floats = 8 * weights + replay + 2 * self.batch_size * sum(widths)
+        update = 1e-6 + weights * (1.5e-10 + 9e-12 * passes * pace.batch_size)
+        replay = min(pace.buffer_size, problem.rounds) * (2 * widths[0] + 4)
+        floats = 8 * weights + replay + 3 * pace.batch_size * sum(widths)
         return Cost(seconds=2e-7 + 5e-11 * weights + update / self.train_every, memory=4 * floats)
 
     def start(self, problem: Problem, seed: int) -> Agent:
-        widths = self.widths(problem)
-        online = new_network(widths, seed)
+        pace, layers = self.pace(problem), list(uniform_layers(self.widths(problem), seed))
         state = State(
             self.exploration(problem),
+            pace.learning_rate,
+            self.warmup,
+            self.train_every,
             # No study is this long, and compiled code takes nothing larger.
-            warmup=min(self.warmup, sys.maxsize),
-            train_every=min(self.train_every, sys.maxsize),
             target_every=min(self.target_every, sys.maxsize),
             gamma=self.gamma,
             double=self.double,
             exploration_key=np.uint64(key(seed, "exploration")),
             replay_key=np.uint64(key(seed, "replay")),
             choices=np.zeros(1, np.int64),
-            online=online,
-            target=copy_of(online),
-            gradient=new_gradient(online, self.batch_size),
-            adam=new_adam(online, self.learning_rate),
-            replay=empty_buffer(self.buffer_size, problem),
-            single=new_activations(widths, 1),
-            batch=new_activations(widths, self.batch_size),
+            online=new_trainer(new_network(layers, pace.batch_size)),
+            target=new_network(layers, pace.batch_size),
+            replay=empty_buffer(pace.buffer_size, problem),
             mask=np.zeros(problem.arms if problem.has_masks else 0, bool),
-            slots=np.zeros(self.batch_size, np.int64),
-            next_arms=np.zeros(self.batch_size, np.int64),
-            targets=np.zeros(self.batch_size, np.float32),
+            slots=np.zeros(pace.batch_size, np.int64),
+            targets=np.zeros(pace.batch_size, np.float32),
         )
         return Agent(state, choose, learn)
-
-
-class EpsilonSchedule(NamedTuple):
-    """ε falls in a straight line from `start` to `end`, over the first `rounds` rewards."""
-
-    start: float
-    end: float
-    rounds: float
 
 
 class State(NamedTuple):
     """One replica's settings, networks and replay buffer."""
 
-    exploration: EpsilonSchedule
+    exploration: Schedule
+    learning_rate: float
     warmup: int
     train_every: int
     target_every: int
@@ -142,41 +161,28 @@ class State(NamedTuple):
     exploration_key: np.uint64
     replay_key: np.uint64
     choices: Integers  # [1]: how many it has made
-    online: Network
+    online: Trainer
     target: Network
-    gradient: Gradient
-    adam: Adam
     replay: ReplayBuffer
     # Room to work in
-    single: Activations
-    batch: Activations
     mask: Booleans
     slots: Integers
-    next_arms: Integers
     targets: Singles
-
-
-@compilable
-def epsilon_after(schedule: EpsilonSchedule, rewards: int) -> float:
-    """Returns ε once that many rewards have been learnt."""
-    if rewards >= schedule.rounds:
-        return schedule.end
-    return schedule.start + (schedule.end - schedule.start) * rewards / schedule.rounds
 
 
 @compilable
 def choose(state: State, observation: Observation, rng: np.random.Generator) -> Choice:
     """Picks the arm with the highest Q value, or with probability ε any arm."""
-    copy_into(observation.context, state.single.inputs[0])
-    forward(state.online, state.single)
-    q = state.single.outputs[0, : state.online.widths[-1]]
+    network = state.online.network
+    predict(network, observation.context)
+    q = network.outputs[0, : network.widths[-1]]
     for value in q:
         if not math.isfinite(value):
             raise FloatingPointError("a Q value is not finite; try a lower learning_rate")
     fill_mask(observation.available, state.mask)
     arm = greedy = _argmax(q, state.mask)
 
-    epsilon = epsilon_after(state.exploration, state.replay.added[0])
+    epsilon = value_after(state.exploration, state.replay.added[0])
     if uniform_at(state.exploration_key, 2 * state.choices[0]) < epsilon:
         draw = uniform_at(state.exploration_key, 2 * state.choices[0] + 1)
         arm = any_available(observation.available, len(q), draw)
@@ -195,45 +201,42 @@ def learn(state: State, feedback: Feedback) -> None:
     if steps >= state.warmup and steps % state.train_every == 0:
         _update(state)
     if steps % state.target_every == 0:
-        copy_into(state.online.weights, state.target.weights)
+        copy_into(state.online.network.weights, state.target.weights)
 
 
 @compilable
 def _update(state: State) -> None:
-    replay, batch, size = state.replay, state.batch, len(state.slots)
-    first_draw = state.adam.steps[0] * (size + size % 2)  # a GPU draws whole pairs
+    replay, size = state.replay, len(state.slots)
+    first_draw = state.online.steps[0] * (size + size % 2)  # a GPU draws whole pairs
     sample(replay, state.replay_key, first_draw, state.slots)
     _find_targets(state)
 
-    gather(replay.contexts, state.slots, batch.inputs)
-    forward(state.online, batch)
-    errors = state.gradient.errors
-    errors.outputs.fill(0)
+    predict_batch(state.online.network, replay.contexts, state.slots)
+    q, errors = state.online.network.outputs, state.online.gradient.outputs
+    errors.fill(0)
     for row, slot in enumerate(state.slots):
         arm = replay.arms[slot]
-        errors.outputs[row, arm] = 2 / size * (batch.outputs[row, arm] - state.targets[row])
-    backward(state.online, batch, state.gradient)
-    descend(state.adam, state.online, state.gradient)
+        errors[row, arm] = 2 / size * (q[row, arm] - state.targets[row])
+    train(state.online, size, state.learning_rate)
 
 
 @compilable
 def _find_targets(state: State) -> None:
-    replay, batch = state.replay, state.batch
+    replay, arms = state.replay, state.target.widths[-1]
     for row, slot in enumerate(state.slots):
         state.targets[row] = replay.rewards[slot]
     if not len(replay.next_contexts):  # every step is terminal
         return
 
-    gather(replay.next_contexts, state.slots, batch.inputs)
-    forward(state.online if state.double else state.target, batch)
-    for row, slot in enumerate(state.slots):
-        q = batch.outputs[row, : state.online.widths[-1]]
-        state.next_arms[row] = _argmax(q, replay.next_masks[slot])
+    predict_batch(state.target, replay.next_contexts, state.slots)
+    q_value = q_selector = state.target.outputs
     if state.double:
-        forward(state.target, batch)
+        predict_batch(state.online.network, replay.next_contexts, state.slots)
+        q_selector = state.online.network.outputs
     for row, slot in enumerate(state.slots):
         if not replay.terminal[slot]:
-            state.targets[row] += state.gamma * batch.outputs[row, state.next_arms[row]]
+            next_arm = _argmax(q_selector[row, :arms], replay.next_masks[slot])
+            state.targets[row] += state.gamma * q_value[row, next_arm]
 
 
 @compilable

@@ -7,7 +7,7 @@ import numpy as np
 from seedsweep_workloads.numerics.arrays import Booleans, Integers, Singles
 from seedsweep_workloads.numerics.compiling import compilable
 from seedsweep_workloads.numerics.counters import uniform_at
-from seedsweep_workloads.numerics.simd import LINE, aligned_zeros, load, padded, store
+from seedsweep_workloads.numerics.simd import LINE, aligned_zeros, padded
 from seedsweep_workloads.numerics.vectors import copy_into
 from seedsweep_workloads.online.availability import fill_mask
 from seedsweep_workloads.online.policy import Problem
@@ -62,12 +62,3 @@ def sample(buffer: ReplayBuffer, key: np.uint64, first_draw: int, slots: Integer
     filled = min(buffer.added[0], len(buffer.arms))
     for row in range(len(slots)):
         slots[row] = int(uniform_at(key, first_draw + row) * filled)
-
-
-@compilable
-def gather(contexts: Singles, slots: Integers, inputs: Singles) -> None:
-    """Copies the contexts in those slots into the rows of `inputs`."""
-    columns = inputs.shape[1]
-    for row, slot in enumerate(slots):
-        for column in range(0, columns, LINE):
-            store(inputs, row * columns + column, load(contexts, slot * columns + column))
