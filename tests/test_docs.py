@@ -45,7 +45,12 @@ SHARED_SECTIONS = {
     ("names", "group", "sections"),
     [
         (["docs/worlds.md", "docs/ranking.md"], registry.WORLDS, SHARED_SECTIONS),
-        (["docs/policies.md"], "seedsweep.online_policies", {}),
+        (
+            ["docs/policies.md"],
+            "seedsweep.online_policies",
+            {kind: ["Policy gradients", f"`{kind}`"] for kind in ("reinforce", "a2c", "ppo")}
+            | {"sarsa": ["`q_learning`"]},
+        ),
         (
             ["docs/recommenders.md"],
             "seedsweep.recommenders",
