@@ -13,20 +13,27 @@ class Corridor(gymnasium.Env):
     action_space = gymnasium.spaces.Discrete(4, start=1)
     observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (3,), np.float64)
 
-    def __init__(self, ending=0.1, limit=9):
-        self.ending, self.limit = ending, limit
+    def __init__(self, ending=0.1, limit=9, is_coarse=False):
+        """If it `is_coarse`, observations repeat, with the same mask or another."""
+        self.ending, self.limit, self.seen = ending, limit, np.sign if is_coarse else np.asarray
 
     def reset(self, seed=None, options=None):
         super().reset(seed=seed)
         self.place, self.steps = self.np_random.normal(size=3), 0
-        return self.place, self.info(terminal=False)
+        return self.seen(self.place), self.info(terminal=False)
 
     def step(self, action):
         assert self.mask[action - 1]
         reward = self.place[action % 3] + action / 4
         self.place, self.steps = 0.7 * self.place + self.np_random.normal(size=3), self.steps + 1
         terminal = self.np_random.random() < self.ending
-        return self.place, reward, terminal, self.steps == self.limit, self.info(terminal)
+        return (
+            self.seen(self.place),
+            reward,
+            terminal,
+            self.steps == self.limit,
+            self.info(terminal),
+        )
 
     def info(self, terminal):
         self.mask = np.array([*(self.place > -0.3), self.steps > 5], np.int8)

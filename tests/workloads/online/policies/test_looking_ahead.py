@@ -149,6 +149,14 @@ def test_ppo_learns_as_autograd_does(parameters):
     assert oracle.clipped > 10
 
 
+def test_repeated_observations_count_as_often_as_they_come():
+    oracle = assert_learns_as(rl_oracles.PPO, ppo.PPO(**USUAL), orders(21), is_coarse=True)
+    first = oracle.rollouts[0]
+    contexts = {step.context.tobytes() for step in first}
+    with_masks = {step.context.tobytes() + step.mask.tobytes() for step in first}
+    assert len(contexts) < len(with_masks) < len(first)
+
+
 def test_ppos_minibatches_come_in_every_order_alike():
     _, counts = np.unique(list(itertools.islice(orders(3), 3000)), axis=0, return_counts=True)
     assert len(counts) == 6

@@ -28,6 +28,7 @@ from seedsweep_workloads.numerics.training import Trainer, new_trainer, train
 from seedsweep_workloads.online.availability import fill_mask
 from seedsweep_workloads.online.policies.choosing import draw_arm
 from seedsweep_workloads.online.policies.divergence import require_bounded
+from seedsweep_workloads.online.policies.repeats import Repeats, find_originals, no_repeats, select
 from seedsweep_workloads.online.policies.rollout import (
     Rollout,
     append,
@@ -64,6 +65,7 @@ class ActorCritic(NamedTuple):
     actor: Trainer  # its outputs are the logits of π
     critic: Trainer
     rollout: Rollout
+    repeats: Repeats  # a batch has a row for each distinct observation among its steps
     in_order: Integers  # the rollout's rows
     # Room to work in
     mask: Booleans  # of a batch of one
@@ -129,6 +131,7 @@ class ActorCriticPolicy(OnlinePolicy):
     def model(self, problem: Problem, seed: int, gae_lambda: float) -> ActorCritic:
         """Returns networks that have learnt nothing."""
         rows = self.capacity(problem)
+        rollout = empty_rollout(rows, problem)
         return ActorCritic(
             self.rollout_steps(problem),
             self.gamma,
@@ -140,7 +143,8 @@ class ActorCriticPolicy(OnlinePolicy):
             advantage_sums=np.zeros(2),
             actor=self._trainer(problem, problem.arms, stream(seed, "actor")),
             critic=self._trainer(problem, 1, stream(seed, "critic")),
-            rollout=empty_rollout(rows, problem),
+            rollout=rollout,
+            repeats=no_repeats(rollout.contexts),
             in_order=np.arange(rows),
             mask=np.zeros((1, problem.arms if problem.has_masks else 0), bool),
             probabilities=aligned_zeros(rows, padded(problem.arms)),
@@ -184,18 +188,20 @@ def learn_once(model: ActorCritic) -> None:
     score_rollout(model)
     rows = model.in_order[: model.rollout.length[0]]
     improve_critic(model, rows)
-    evaluate_actor(model, rows)
+    evaluate_actor(model)
     improve_actor(model, rows, model.rollout.advantages)
     end_rollout(model)
 
 
 @compilable
 def score_rollout(model: ActorCritic) -> None:
-    """Evaluates the critic on the rollout, and finds its advantages."""
-    rollout, rows = model.rollout, model.in_order[: model.rollout.length[0]]
-    evaluate_critic(model, rows)
+    """Makes the whole rollout the batch, evaluates the critic on it, and finds its advantages."""
+    rollout, repeats, rows = model.rollout, model.repeats, model.in_order[: model.rollout.length[0]]
+    find_originals(repeats, rollout.contexts, rollout.masks, len(rows))
+    select(repeats, rows)
+    evaluate_critic(model)
     for row in rows:
-        rollout.values[row] = model.critic.network.outputs[row, 0]
+        rollout.values[row] = model.critic.network.outputs[repeats.places[row], 0]
         require_bounded(rollout.values[row])
     find_advantages(rollout, model.gamma, model.gae_lambda)
     if model.normalise:
@@ -210,15 +216,22 @@ def end_rollout(model: ActorCritic) -> None:
 
 
 @compilable
-def evaluate_actor(model: ActorCritic, rows: Integers) -> None:
-    """Fills `probabilities` with π(·|s), for each of those rows of the rollout in turn."""
-    predict_batch(model.actor.network, model.rollout.contexts, rows)
-    softmax(model.actor.network, model.rollout.masks, rows, model.probabilities)
+def evaluate_actor(model: ActorCritic) -> None:
+    """Works out π(·|s) for the batch that was selected last."""
+    distinct = model.repeats.distinct[: model.repeats.count[0]]
+    predict_batch(model.actor.network, model.rollout.contexts, distinct)
+    softmax(model.actor.network, model.rollout.masks, distinct, model.probabilities)
+
+
+@compilable
+def probability_now(model: ActorCritic, row: int) -> float:
+    """Returns π(a|s) for a step of that batch."""
+    return float(model.probabilities[model.repeats.places[row], model.rollout.arms[row]])
 
 
 @compilable
 def improve_actor(model: ActorCritic, rows: Integers, weights: Floats) -> None:
-    """Takes a step up the mean of weight·log π(a|s) + β·H, after `evaluate_actor` on those rows.
+    """Takes a step up the batch's mean of weight·log π(a|s) + β·H, after `evaluate_actor`.
 
     H is the entropy of π(·|s). At the logit z of arm b, the slope of log π(a|s) is
     [a = b] − π(b|s), and that of H is −π(b|s)·(z − the mean of the logits under π).
@@ -226,27 +239,32 @@ def improve_actor(model: ActorCritic, rows: Integers, weights: Floats) -> None:
     logits, errors = model.actor.network.outputs, model.actor.gradient.outputs
     arms, share = model.actor.network.widths[-1], 1 / len(rows)
     beta = value_after(model.entropy, model.learnt[0])
-    for i, row in enumerate(rows):
-        probabilities, mean_logit = model.probabilities[i, :arms], 0.0
+    errors[: model.repeats.count[0]].fill(0)
+    for row in rows:
+        place = model.repeats.places[row]
+        probabilities, mean_logit = model.probabilities[place, :arms], 0.0
         for arm, probability in enumerate(probabilities):
-            mean_logit += probability * logits[i, arm]
+            mean_logit += probability * logits[place, arm]
         for arm, probability in enumerate(probabilities):
             of_log = (arm == model.rollout.arms[row]) - probability
-            of_entropy = -probability * (logits[i, arm] - mean_logit)
-            errors[i, arm] = -share * (weights[i] * of_log + beta * of_entropy)
-    train(model.actor, len(rows), value_after(model.learning_rate, model.learnt[0]))
+            of_entropy = -probability * (logits[place, arm] - mean_logit)
+            errors[place, arm] -= share * (weights[row] * of_log + beta * of_entropy)
+    train(model.actor, model.repeats.count[0], value_after(model.learning_rate, model.learnt[0]))
 
 
 @compilable
-def evaluate_critic(model: ActorCritic, rows: Integers) -> None:
-    """Works out V(s) for those rows of the rollout."""
-    predict_batch(model.critic.network, model.rollout.contexts, rows)
+def evaluate_critic(model: ActorCritic) -> None:
+    """Works out V(s) for the batch that was selected last."""
+    distinct = model.repeats.distinct[: model.repeats.count[0]]
+    predict_batch(model.critic.network, model.rollout.contexts, distinct)
 
 
 @compilable
 def improve_critic(model: ActorCritic, rows: Integers) -> None:
-    """Takes a step down the mean of ½·(V(s) − return)², after `evaluate_critic` on those rows."""
+    """Takes a step down the batch's mean of ½·(V(s) − return)², after `evaluate_critic`."""
     values, errors = model.critic.network.outputs, model.critic.gradient.outputs
-    for i, row in enumerate(rows):
-        errors[i, 0] = (values[i, 0] - model.rollout.returns[row]) / len(rows)
-    train(model.critic, len(rows), value_after(model.learning_rate, model.learnt[0]))
+    errors[: model.repeats.count[0]].fill(0)
+    for row in rows:
+        place = model.repeats.places[row]
+        errors[place, 0] += (values[place, 0] - model.rollout.returns[row]) / len(rows)
+    train(model.critic, model.repeats.count[0], value_after(model.learning_rate, model.learnt[0]))

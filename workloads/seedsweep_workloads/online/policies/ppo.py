@@ -21,9 +21,11 @@ from seedsweep_workloads.online.policies.actor_critic import (
     evaluate_critic,
     improve_actor,
     improve_critic,
+    probability_now,
     record,
     score_rollout,
 )
+from seedsweep_workloads.online.policies.repeats import select
 from seedsweep_workloads.online.policies.rollout import is_full
 from seedsweep_workloads.online.policy import Problem
 from seedsweep_workloads.online.protocol import Agent, Choice, Feedback, Observation
@@ -80,7 +82,7 @@ class State(NamedTuple):
     clip: float
     shuffle_key: np.uint64
     shuffled: Integers  # the rollout's rows
-    weights: Floats  # of each step of a minibatch
+    weights: Floats  # of each row
 
 
 @compilable
@@ -103,10 +105,11 @@ def learn(state: State, feedback: Feedback) -> None:
         for part in range(state.minibatches):
             start, stop = part * steps // state.minibatches, (part + 1) * steps // state.minibatches
             rows = state.shuffled[start:stop]
-            evaluate_actor(model, rows)
+            select(model.repeats, rows)
+            evaluate_actor(model)
             _find_weights(state, rows)
             improve_actor(model, rows, state.weights)
-            evaluate_critic(model, rows)
+            evaluate_critic(model)
             improve_critic(model, rows)
     end_rollout(model)
 
@@ -115,11 +118,11 @@ def learn(state: State, feedback: Feedback) -> None:
 def _find_weights(state: State, rows: Integers) -> None:
     """The objective's slope in log π(a|s) is r·A, or 0 where the clipped term is the smaller."""
     rollout = state.model.rollout
-    for i, row in enumerate(rows):
-        ratio = state.model.probabilities[i, rollout.arms[row]] / rollout.probabilities[row]
+    for row in rows:
+        ratio = probability_now(state.model, row) / rollout.probabilities[row]
         advantage = rollout.advantages[row]
         clipped = min(max(ratio, 1 - state.clip), 1 + state.clip)
-        state.weights[i] = 0.0 if clipped * advantage < ratio * advantage else ratio * advantage
+        state.weights[row] = 0.0 if clipped * advantage < ratio * advantage else ratio * advantage
 
 
 @compilable
