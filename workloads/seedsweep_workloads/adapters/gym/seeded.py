@@ -58,7 +58,8 @@ class SeededEnv:
         if not math.isfinite(reward):
             raise ValueError(f"the environment gave a reward of {reward}")
         self._read(observation)
-        self.masks.read(observation, info, terminal or truncated)
+        if info or self.masks.has_met_one:  # or else there is none to read
+            self.masks.read(observation, info, terminal or truncated)
         return float(reward), bool(terminal), bool(truncated)
 
     def play_at_random(self, steps: int) -> Iterator[tuple[Floats, float]]:

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from seedsweep_workloads.numerics.arrays import Floats
-from seedsweep_workloads.numerics.compiling import compilable
+from seedsweep_workloads.numerics.compiling import compilable, subroutine
 from seedsweep_workloads.numerics.simd import fetch
 from seedsweep_workloads.online.availability import Available, each_available
 from seedsweep_workloads.online.protocol import Choice
@@ -40,19 +40,22 @@ def top_score(scores: Floats, available: Available) -> float:
 @compilable
 def best_arm(scores: Floats, available: Available, rng: np.random.Generator) -> Choice:
     """Picks one of the best arms at random. It draws one number, whether or not they tie."""
-    arms = each_available(available, len(scores))
     draw, best, top, second, total = rng.random(), 0, -math.inf, -math.inf, 0.0
-    for arm in arms:  # without a branch, which would be mispredicted
+    for arm in each_available(available, len(scores)):  # no branch, which would be mispredicted
         score = fetch(scores, arm)
         lower = top if score > top else score
         second, total = lower if lower > second else second, total + score
         best, top = arm if score > top else best, score if score > top else top
     if second < _threshold(top) and math.isfinite(total):
         return best, 1.0
+    return _break_tie(scores, available, draw)
 
+
+@subroutine
+def _break_tie(scores: Floats, available: Available, draw: float) -> Choice:
     threshold, tied = tie_for_best(scores, available)
-    skip = int(draw * tied)
-    for arm in arms:
+    skip, best = int(draw * tied), 0
+    for arm in each_available(available, len(scores)):
         if skip >= 0:
             best = arm
         skip -= scores[arm] >= threshold
