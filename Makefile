@@ -39,6 +39,7 @@ benchmarks: install
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/survey.py
 	$(BIN)/python benchmarks/peers.py
+	$(BIN)/python benchmarks/cartpole.py
 	$(BIN)/python benchmarks/driver.py
 	$(BIN)/python benchmarks/memory.py
 	$(BIN)/python benchmarks/ranking.py

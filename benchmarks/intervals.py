@@ -32,10 +32,13 @@ WORLDS = {
     "linear": ({"kind": "linear", "dim": 1}, ["accuracy", "regret"]),
     "engagement": ("engagement", ["return", "regret"]),
 }
-BANDITS = [kind for kind in registry.kinds("seedsweep.online_policies") if kind != "dqn"]
+LOOKING_AHEAD = ["q_learning", "sarsa", "dqn", "reinforce", "a2c", "ppo"]
+BANDITS = [
+    kind for kind in registry.kinds("seedsweep.online_policies") if kind not in LOOKING_AHEAD
+]
 POPULATIONS = {  # the seeds and policies of each large run
     "bandits": (3_000, [*BANDITS, {"kind": "linucb", "grid": {"alpha": [0.1]}}]),
-    "dqn": (1_000, ["ucb", "dqn"]),  # its seeds cost a hundred times as much
+    "rl": (1_000, ["ucb", *LOOKING_AHEAD]),  # a network's seeds cost a hundred times as much
 }
 
 
@@ -74,7 +77,7 @@ def coverage() -> None:
             out = f"outputs/intervals-{name}-{part}"
             replicas = seedsweep.run(study, out, quiet=True).replicas()
             scores = values_by_seed(replicas, LABELS, metrics)
-            if part == "dqn":  # ucb is there only as the baseline
+            if part == "rl":  # ucb is there only as the baseline
                 scores = scores.filter(pl.col("policy") != "ucb")
             print_coverage(scores)
             differences = paired_differences(replicas, Contrasts("policy", "ucb", 1), metrics)

@@ -14,13 +14,17 @@ import jax
 import jax.numpy as jnp
 from jax import random
 
+import jax_neural
+
 
 class Shape(NamedTuple):
     arms: int
     dim: int
     rounds: int
-    train_every: int = 4  # for the DQN
-    has_episodes: bool = False  # then the DQN also values each next context
+    train_every: int = 4  # this and the next are the DQN's
+    batch_size: int = 64
+    rollout: int = 512  # for a policy gradient
+    has_episodes: bool = False  # then a policy that looks ahead also values each next context
 
 
 Step = Callable[[Any, Any], tuple[Any, Any]]
@@ -157,53 +161,24 @@ def _linprucb(key, shape, contexts, rewards) -> Policy:
     return (v, 0 * v, z, z), step, None
 
 
-def _dqn(key, shape, contexts, rewards) -> float:
-    """Two layers of 64, batches of 64, and Adam. The world's own arrays are its replay buffer."""
-    widths, every = [shape.dim, 64, 64, shape.arms], shape.train_every
-    *layer_keys, draw_key = random.split(key, 4)
-    online = [
-        (random.uniform(key, (m, n), minval=-1) / math.sqrt(m), jnp.zeros(n))
-        for key, m, n in zip(layer_keys, widths, widths[1:], strict=False)
-    ]
-
-    def q(network, x):
-        for matrix, biases in network[:-1]:
-            x = jax.nn.relu(x @ matrix + biases)
-        return x @ network[-1][0] + network[-1][1]
-
-    def of_arms(values, arms):
-        return jnp.take_along_axis(values, arms[:, None], axis=1)[:, 0]
+def _q_learning(key, shape, contexts, rewards) -> Policy:
+    """It also stands for SARSA, which does less. Each step waits for the next one's values."""
+    gamma = 0.5 if shape.has_episodes else 0.0
 
     def step(state, row):
-        (online, target, mean, square, played), (update, draws) = state, row
-        first, coins = update * every, draws[64:]
-        greedy = q(online, jax.lax.dynamic_slice_in_dim(contexts, first, every)).argmax(axis=1)
-        arms = jnp.where(coins < 0.05, (20 * coins * shape.arms).astype(int), greedy)
-        played = jax.lax.dynamic_update_slice_in_dim(played, arms, first, 0)
+        (weights, last_x, last_arm, last_reward), (x, paid, draw) = state, row
+        values = weights @ x
+        arm = jnp.where(draw < 0.1, (10 * draw * shape.arms).astype(int), values.argmax())
+        error = last_reward + gamma * values.max() - weights[last_arm] @ last_x
+        return (
+            weights.at[last_arm].add(0.1 / shape.dim * error * last_x),
+            x,
+            arm,
+            paid[arm],
+        ), paid[arm]
 
-        batch = (draws[:64] * (first + every)).astype(int)
-        goals = rewards[batch, played[batch]]
-        if shape.has_episodes:
-            following = contexts[batch + 1]
-            goals += 0.5 * of_arms(q(target, following), q(online, following).argmax(axis=1))
-            target = jax.tree.map(partial(jnp.where, update % 60 == 0), online, target)
-        slopes = jax.grad(
-            lambda network: (
-                (of_arms(q(network, contexts[batch]), played[batch]) - goals) ** 2
-            ).mean()
-        )(online)
-        mean = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, mean, slopes)
-        square = jax.tree.map(lambda s, g: 0.999 * s + 0.001 * g * g, square, slopes)
-        rate = 1e-3 * jnp.sqrt(1 - 0.999 ** (update + 1)) / (1 - 0.9 ** (update + 1))
-        online = jax.tree.map(
-            lambda w, m, s: w - rate * m / (jnp.sqrt(s) + 1e-8), online, mean, square
-        )
-        return (online, target, mean, square, played), None
-
-    zeros, updates = jax.tree.map(jnp.zeros_like, online), shape.rounds // every
-    start = online, online if shape.has_episodes else (), zeros, zeros, jnp.zeros(shape.rounds, int)
-    rows = jnp.arange(updates), random.uniform(draw_key, (updates, 64 + every))
-    return of_arms(rewards, jax.lax.scan(step, start, rows)[0][-1]).mean()
+    start = jnp.zeros((shape.arms, shape.dim)), jnp.zeros(shape.dim), 0, 0.0
+    return start, step, random.uniform(key, (shape.rounds,))
 
 
 _POLICIES = {
@@ -219,8 +194,9 @@ _POLICIES = {
         _squarecb,
         _logistic_ts,
         _linprucb,
+        _q_learning,
     )
-}
+} | {"sarsa": _q_learning}
 
 
 def mean_reward(policy: str, shape: Shape, key: jax.Array) -> jax.Array:
@@ -230,15 +206,15 @@ def mean_reward(policy: str, shape: Shape, key: jax.Array) -> jax.Array:
     weights = random.uniform(weight_key, (shape.dim, shape.arms), minval=-1) / (2 * shape.dim)
     draws = random.uniform(click_key, (shape.rounds, shape.arms), jnp.float32)
     rewards = (draws < 0.5 + contexts @ weights).astype(float)
-    if policy == "dqn":
-        return _dqn(own_key, shape, contexts, rewards)
+    if policy in jax_neural.POLICIES:
+        return jax_neural.POLICIES[policy](own_key, shape, contexts, rewards)
     start, step, own_draws = _POLICIES[policy](own_key, shape, contexts, rewards)
     return jax.lax.scan(step, start, (contexts, rewards, own_draws))[1].mean()
 
 
 def rate(policy: str, shape: Shape, seeds: int) -> float:
     """Rounds a second, with that many seeds side by side."""
-    with jax.enable_x64(policy != "dqn"):
+    with jax.enable_x64(policy not in jax_neural.POLICIES):
         keys = random.split(random.key(0), seeds)
         run, start = _compiled(policy, shape, seeds), time.perf_counter()
         run(keys).block_until_ready()

@@ -1,7 +1,7 @@
 """seedsweep against JAX, its last release and bare loops, side by side on one core. Needs Linux.
 
-Usage: python benchmarks/speed.py [dqn] [linucb] [linprucb] [routes] [short] [ucb] [plain] [gym]
-    [steps] [tiny]
+Usage: python benchmarks/speed.py [dqn] [ppo] [linucb] [linprucb] [routes] [short] [ucb] [plain]
+    [gym] [steps] [tiny]
 
 seedsweep is timed through its command, with the world, the features, the Parquet files and the
 report. The same command with next to no work gives the start-up, which is taken off.
@@ -75,6 +75,19 @@ def dqn() -> None:
 
 
 @command.one_core()
+def ppo() -> None:
+    import rejax_peer
+
+    def rejax() -> float:
+        return max(rejax_peer.rate(seeds) for seeds in (1, 1, 16))
+
+    # No context of `linear` repeats, which is the slower case.
+    for title, world, seeds in ("engagement", "engagement", 16), ("linear", linear(5, 6), 8):
+        ours = rate_of(study_of("ppo", world, 1_000_000, seeds))
+        compare(f"PPO, {title}", ours, {"rejax": rejax})
+
+
+@command.one_core()
 def linucb() -> None:
     for dim, seeds in (8, 500), (16, 350), (32, 200), (112, 24):
         jax = best_of_jax("linucb", Shape(5, dim, 1_500 * seeds), (1, 16, 128))
@@ -141,7 +154,7 @@ def tiny() -> None:
 
 
 if __name__ == "__main__":
-    every = dqn, linucb, linprucb, routes, short, ucb, plain_policy, gym, steps, tiny
+    every = dqn, ppo, linucb, linprucb, routes, short, ucb, plain_policy, gym, steps, tiny
     parts = {part.__name__.removesuffix("_policy"): part for part in every}
     for name in sys.argv[1:] or parts:
         parts[name]()

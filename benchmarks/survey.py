@@ -1,6 +1,6 @@
 """Every built-in policy on every kind of world, small and large, and the slowest among them.
 
-Usage: python benchmarks/survey.py [--rows-only] [WORD ...]
+Usage: python benchmarks/survey.py [--rows-only] [--policy KIND ...] [WORD ...]
 
 With words, it times only the worlds whose titles have one. It needs Linux and an idle core.
 
@@ -32,6 +32,9 @@ from seedsweep.core.shards import Shard
 from seedsweep.execution.shard import run_shard
 from seedsweep.planning.plan import Plan, make_plan
 from seedsweep.studies.study import load_study
+from seedsweep_workloads.online.policies.actor_critic import ActorCriticPolicy
+from seedsweep_workloads.online.policies.dqn import DQN
+from seedsweep_workloads.online.policy import OnlinePolicy, Problem
 
 ONLINE = [each.name for each in entry_points(group="seedsweep.online_policies")]
 _BRIEFLY = {  # the neural recommenders' defaults would take minutes
@@ -133,9 +136,11 @@ def policies_of(world: World) -> list[object]:
     return ONLINE if world.alone else [*ONLINE, "plain:Greedy"]
 
 
-def rows_of(world: World) -> Iterator[Row]:
+def rows_of(world: World, only: list[str] | None) -> Iterator[Row]:
     plan = make_plan(load_study(world.study | {"policies": policies_of(world), "seeds": 1}))
     for cell in plan.estimates:
+        if only and cell.policy not in only:
+            continue
         seconds = _replica_seconds(plan, cell)
         policy = cell.policy
         if "catalogue" in world.title:
@@ -146,13 +151,20 @@ def rows_of(world: World) -> Iterator[Row]:
         if policy == "Greedy":
             peer, theirs = "a bare loop", plain.policy_alone(problem.arms, problem.dim, 30_000)
         else:
-            shape = jax_peer.Shape(
-                problem.arms, problem.dim, experiment.rounds, has_episodes=problem.has_episodes
-            )
+            shape = _shape_of(cell.parameters, problem, experiment.rounds)
             peer, theirs = "JAX", _jax_rate(policy, shape, rate)
         if world.alone:  # JAX can't run that world, so at best it would take both times
             peer, theirs = "the world alone", 1 / (1 / world.alone() + 1 / theirs)
         yield Row(world.title, policy, seconds, peer, rate / theirs)
+
+
+def _shape_of(policy: OnlinePolicy, problem: Problem, rounds: int) -> jax_peer.Shape:
+    shape = jax_peer.Shape(problem.arms, problem.dim, rounds, has_episodes=problem.has_episodes)
+    if isinstance(policy, DQN):
+        return shape._replace(batch_size=policy.pace(problem).batch_size)
+    if isinstance(policy, ActorCriticPolicy):
+        return shape._replace(rollout=policy.rollout_steps(problem))
+    return shape
 
 
 def _replica_seconds(plan: Plan, cell: object) -> float:
@@ -199,14 +211,15 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("words", nargs="*")
     parser.add_argument("--rows-only", action="store_true")
+    parser.add_argument("--policy", action="append", help="times only the rows of this one")
     options, every = parser.parse_args(), []
     with command.one_core(), threadpool_limits(1), tempfile.TemporaryDirectory() as scratch:
         for world in worlds(Path(scratch)):
             if any(word in world.title for word in options.words or [""]):
-                rows = list(rows_of(world))
+                rows = list(rows_of(world, options.policy))
                 print(*rows, sep="\n", flush=True)
                 every += rows
-                if not options.rows_only:
+                if not (options.rows_only or options.policy):
                     print(whole_study(world, rows), flush=True)
     compared = sorted(
         (row for row in every if row.peer), key=lambda row: row.ratio / GOAL[row.peer]
