@@ -39,3 +39,16 @@ class Corridor(gymnasium.Env):
         self.mask = np.array([*(self.place > -0.3), self.steps > 5], np.int8)
         self.mask[self.place.argmax()] = 1
         return {"action_mask": 0 * self.mask if terminal else self.mask}
+
+
+class Salaried(gymnasium.Env):
+    """One endless episode, in which every action pays 10 and may pay 1 more."""
+
+    action_space, observation_space = gymnasium.spaces.Discrete(3), gymnasium.spaces.Discrete(1)
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        return 0, {}
+
+    def step(self, action):
+        return 0, 10 + (self.np_random.random() < 0.2 + 0.3 * action), False, False, {}

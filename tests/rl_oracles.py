@@ -136,8 +136,10 @@ class A2C:
         advantages = targets - [self.value(step.context).item() for step in rollout]
         if self.settings.normalise:
             self.advantages += [*advantages]
-            weights = np.exp(-np.arange(len(self.advantages))[::-1] / 2000)
-            advantages /= np.average(np.square(self.advantages), weights=weights) ** 0.5
+            weights = np.exp(-np.arange(len(self.advantages))[::-1] / 500)
+            mean = np.average(self.advantages, weights=weights)
+            variance = np.average((self.advantages - mean) ** 2, weights=weights)
+            advantages = (advantages - mean) / variance**0.5
         return torch.tensor(targets), torch.tensor(advantages)
 
     def update(self, rollout):

@@ -1,5 +1,6 @@
 """Advantage actor-critic (Mnih et al., 2016), with one worker."""
 
+from seedsweep.interface import Whole
 from seedsweep_workloads.numerics.compiling import compilable
 from seedsweep_workloads.online.policies.actor_critic import (
     ActorCritic,
@@ -10,6 +11,7 @@ from seedsweep_workloads.online.policies.actor_critic import (
     choose,
     learn_once,
     record,
+    rollout_setting,
 )
 from seedsweep_workloads.online.policies.rollout import is_full
 from seedsweep_workloads.online.policy import Problem
@@ -26,6 +28,7 @@ class A2C(ActorCriticPolicy):
     usual_rollout = 32
 
     learning_rate: LearningRate = 2e-3
+    rollout: Whole | None = rollout_setting(usual_rollout)
     entropy: Entropy = 0.1
     gae_lambda: Lambda = 0.8
 

@@ -1,10 +1,11 @@
 """What the policy gradients share: a softmax policy π, a state value V, and a step for each.
 
 Each method says when to update, on which of the rollout's steps, and with what weight on each.
+An update goes: `select` a batch of steps, evaluate a network on it, and improve that network.
 """
 
 import math
-from typing import Annotated, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -51,6 +52,13 @@ Entropy = Annotated[float, Field(ge=0, description="β: the weight of the entrop
 Lambda = Annotated[float, Field(ge=0, le=1, description="λ: how far an advantage looks ahead.")]
 
 
+def rollout_setting(usual: int, meaning: str = "Steps between updates.") -> Any:
+    """Returns the field `rollout`, for a method with that `usual_rollout`."""
+    return Field(
+        default=None, ge=1, description=f"{meaning} By default {usual}, or fewer in a short run."
+    )
+
+
 class ActorCritic(NamedTuple):
     """Two tanh networks, and the rollout that they learn from."""
 
@@ -61,7 +69,7 @@ class ActorCritic(NamedTuple):
     normalise: bool
     learning_rate: Schedule
     learnt: Integers  # [1]: the steps of earlier rollouts
-    advantage_sums: Floats  # [2], for `normalise`
+    advantage_moments: Floats  # [3], for `normalise`
     actor: Trainer  # its outputs are the logits of π
     critic: Trainer
     rollout: Rollout
@@ -84,26 +92,22 @@ class ActorCriticPolicy(OnlinePolicy):
     )
     learning_rate: LearningRate
     anneal: Flag = Field(default=True, description="Whether that falls to 0 over the rounds.")
-    rollout: Whole | None = Field(
-        default=None,
-        ge=1,
-        description="Steps between updates. By default it suits the method, and a short run.",
-    )
+    rollout: Whole | None
     gamma: float = Field(default=0.99, ge=0, le=1, description="γ: the discount.")
     entropy: Entropy
     anneal_entropy: Flag = Field(default=True, description="Whether β falls to 0 over the rounds.")
     normalise: Flag = Field(
-        default=True, description="Whether advantages are divided by their recent root mean square."
+        default=True, description="Whether advantages are standardised by the recent ones."
     )
     max_grad_norm: float = Field(
         default=0.5, gt=0, description="A network's gradient is scaled down to this length."
     )
 
     def require_fit(self, problem: Problem) -> None:
-        if self.rollout and self.rollout > problem.learnt:
+        if self.rollout and self.rollout >= problem.learnt:
             raise UserError(
-                f"a rollout of {self.rollout:,} steps would never end, as a replica learns from "
-                f"{count(problem.learnt, 'round')}. Use a shorter one, or more rounds.",
+                f"a rollout of {self.rollout:,} steps would end too late to matter, as a replica "
+                f"learns from {count(problem.learnt, 'round')}. Use a shorter one, or more rounds.",
                 "rollout",
             )
 
@@ -140,7 +144,7 @@ class ActorCriticPolicy(OnlinePolicy):
             self.normalise,
             annealed(self.learning_rate, self.anneal, problem),
             learnt=np.zeros(1, np.int64),
-            advantage_sums=np.zeros(2),
+            advantage_moments=np.zeros(3),
             actor=self._trainer(problem, problem.arms, stream(seed, "actor")),
             critic=self._trainer(problem, 1, stream(seed, "critic")),
             rollout=rollout,
@@ -155,7 +159,7 @@ class ActorCriticPolicy(OnlinePolicy):
         # Only one of a category's columns is ever 1, so its levels would all look nearly alike to
         # the network. It would learn to shun an arm everywhere for what that did in a few states.
         if self.hidden:
-            matrix = layers[0][1:]
+            matrix = layers[0][1:]  # below the biases
             for columns in problem.one_hot:
                 deviation = _EMBEDDING / math.sqrt(len(problem.one_hot))
                 matrix[columns] = rng.normal(0, deviation, matrix[columns].shape)
@@ -187,7 +191,7 @@ def learn_once(model: ActorCritic) -> None:
     """Takes one step for each network on the whole rollout, with its advantages as the weights."""
     score_rollout(model)
     rows = model.in_order[: model.rollout.length[0]]
-    improve_critic(model, rows)
+    improve_critic(model, rows)  # which `score_rollout` has just evaluated
     evaluate_actor(model)
     improve_actor(model, rows, model.rollout.advantages)
     end_rollout(model)
@@ -205,7 +209,7 @@ def score_rollout(model: ActorCritic) -> None:
         require_bounded(rollout.values[row])
     find_advantages(rollout, model.gamma, model.gae_lambda)
     if model.normalise:
-        normalise(rollout.advantages[: len(rows)], model.advantage_sums)
+        normalise(rollout.advantages[: len(rows)], model.advantage_moments)
 
 
 @compilable
@@ -218,7 +222,7 @@ def end_rollout(model: ActorCritic) -> None:
 @compilable
 def evaluate_actor(model: ActorCritic) -> None:
     """Works out π(·|s) for the batch that was selected last."""
-    distinct = model.repeats.distinct[: model.repeats.count[0]]
+    distinct = model.repeats.distinct[: model.repeats.size[0]]
     predict_batch(model.actor.network, model.rollout.contexts, distinct)
     softmax(model.actor.network, model.rollout.masks, distinct, model.probabilities)
 
@@ -239,7 +243,7 @@ def improve_actor(model: ActorCritic, rows: Integers, weights: Floats) -> None:
     logits, errors = model.actor.network.outputs, model.actor.gradient.outputs
     arms, share = model.actor.network.widths[-1], 1 / len(rows)
     beta = value_after(model.entropy, model.learnt[0])
-    errors[: model.repeats.count[0]].fill(0)
+    errors[: model.repeats.size[0]].fill(0)
     for row in rows:
         place = model.repeats.places[row]
         probabilities, mean_logit = model.probabilities[place, :arms], 0.0
@@ -249,13 +253,13 @@ def improve_actor(model: ActorCritic, rows: Integers, weights: Floats) -> None:
             of_log = (arm == model.rollout.arms[row]) - probability
             of_entropy = -probability * (logits[place, arm] - mean_logit)
             errors[place, arm] -= share * (weights[row] * of_log + beta * of_entropy)
-    train(model.actor, model.repeats.count[0], value_after(model.learning_rate, model.learnt[0]))
+    train(model.actor, model.repeats.size[0], value_after(model.learning_rate, model.learnt[0]))
 
 
 @compilable
 def evaluate_critic(model: ActorCritic) -> None:
     """Works out V(s) for the batch that was selected last."""
-    distinct = model.repeats.distinct[: model.repeats.count[0]]
+    distinct = model.repeats.distinct[: model.repeats.size[0]]
     predict_batch(model.critic.network, model.rollout.contexts, distinct)
 
 
@@ -263,8 +267,8 @@ def evaluate_critic(model: ActorCritic) -> None:
 def improve_critic(model: ActorCritic, rows: Integers) -> None:
     """Takes a step down the batch's mean of ½·(V(s) − return)², after `evaluate_critic`."""
     values, errors = model.critic.network.outputs, model.critic.gradient.outputs
-    errors[: model.repeats.count[0]].fill(0)
+    errors[: model.repeats.size[0]].fill(0)
     for row in rows:
         place = model.repeats.places[row]
         errors[place, 0] += (values[place, 0] - model.rollout.returns[row]) / len(rows)
-    train(model.critic, model.repeats.count[0], value_after(model.learning_rate, model.learnt[0]))
+    train(model.critic, model.repeats.size[0], value_after(model.learning_rate, model.learnt[0]))

@@ -104,10 +104,10 @@ def value_of(model: LinearQ, context: Floats, arm: int) -> float:
 
 @compilable
 def update(model: LinearQ, context: Floats, arm: int, target: float) -> None:
-    """Moves Q(s, a) towards the target: wₐ += α·(target − Q(s, a))·x/m.
+    """Moves Q(s, a) towards the target: wₐ += α·(target − Q(s, a))·x/max(m, α‖x‖²).
 
-    m is the mean of ‖x‖², which gives α one meaning under any feature set. For a rare, long x, m is
-    raised just enough that the step doesn't overshoot.
+    m is the mean of ‖x‖², which gives α one meaning under any feature set. The other term keeps
+    the step for a rare, long x from overshooting.
     """
     x, weights = context[model.first_column :], model.weights[arm]
     alpha, square = value_after(model.step_size, model.updates[0]), dot(x, x)

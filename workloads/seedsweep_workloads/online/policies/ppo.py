@@ -23,6 +23,7 @@ from seedsweep_workloads.online.policies.actor_critic import (
     improve_critic,
     probability_now,
     record,
+    rollout_setting,
     score_rollout,
 )
 from seedsweep_workloads.online.policies.repeats import select
@@ -34,15 +35,16 @@ from seedsweep_workloads.online.protocol import Agent, Choice, Feedback, Observa
 class PPO(ActorCriticPolicy):
     """PPO: several passes over each rollout, with the policy kept near the one that played it.
 
-    With r = π(a|s) over the probability that the arm had, each minibatch gives one step up the mean
-    of min(r·A, clip(r, 1 − ε, 1 + ε)·A) + β·H, and one down that of ½·(V(s) − return)².
+    With ρ = π(a|s) over the probability that the arm had, each minibatch gives one step up the mean
+    of min(ρ·A, clip(ρ, 1 − ε, 1 + ε)·A) + β·H, and one down that of ½·(V(s) − return)².
     """
 
     usual_rollout = 512
 
     learning_rate: LearningRate = 2e-3
-    entropy: Entropy = 0.1
-    gae_lambda: Lambda = 0.8
+    rollout: Whole | None = rollout_setting(usual_rollout)
+    entropy: Entropy = 0.2
+    gae_lambda: Lambda = 0.6
     epochs: Whole = Field(default=4, ge=1, le=1_000, description="Passes over each rollout.")
     minibatches: Whole = Field(default=4, ge=1, description="Updates in each pass.")
     clip: float = Field(default=0.2, gt=0, description="ε: how far from 1 a ratio still counts.")
@@ -116,7 +118,7 @@ def learn(state: State, feedback: Feedback) -> None:
 
 @compilable
 def _find_weights(state: State, rows: Integers) -> None:
-    """The objective's slope in log π(a|s) is r·A, or 0 where the clipped term is the smaller."""
+    """The objective's slope in log π(a|s) is ρ·A, or 0 where the clipped term is the smaller."""
     rollout = state.model.rollout
     for row in rows:
         ratio = probability_now(state.model, row) / rollout.probabilities[row]

@@ -1,5 +1,6 @@
 """REINFORCE (Williams, 1992), with a baseline (Sutton and Barto, 2018, section 13.4)."""
 
+from seedsweep.interface import Whole
 from seedsweep_workloads.numerics.compiling import compilable
 from seedsweep_workloads.online.policies.actor_critic import (
     ActorCritic,
@@ -9,6 +10,7 @@ from seedsweep_workloads.online.policies.actor_critic import (
     choose,
     learn_once,
     record,
+    rollout_setting,
 )
 from seedsweep_workloads.online.policies.rollout import is_full
 from seedsweep_workloads.online.policy import Problem
@@ -28,12 +30,14 @@ class Reinforce(ActorCriticPolicy):
     usual_rollout = 32
 
     learning_rate: LearningRate = 4e-3
+    rollout: Whole | None = rollout_setting(usual_rollout, "The fewest steps between updates.")
     entropy: Entropy = 0.05
 
     def capacity(self, problem: Problem) -> int:
         """An episode that never ends must not keep it from learning."""
-        wait = min(_LONGEST_WAIT, problem.rounds // 10) if problem.has_episodes else 0
-        return self.rollout_steps(problem) + wait
+        steps = self.rollout_steps(problem)
+        wait = min(_LONGEST_WAIT, problem.rounds // 10, max(0, problem.rounds - steps) // 2)
+        return steps + wait if problem.has_episodes else steps
 
     def start(self, problem: Problem, seed: int) -> Agent:
         return Agent(self.model(problem, seed, gae_lambda=1.0), choose, learn)

@@ -23,7 +23,7 @@ class Repeats(NamedTuple):
     hash_weights: Singles
     latest_rows: Integers
     # The batch
-    count: Integers  # [1]: of its originals
+    size: Integers  # [1]: how many originals it has
     distinct: Integers  # starts with those
     places: Integers  # for each row in the batch, where its original is among those
 
@@ -33,8 +33,8 @@ def no_repeats(contexts: Singles) -> Repeats:
     rows, columns = contexts.shape
     hash_weights = np.sqrt(np.arange(columns, dtype=np.float32) + np.float32(np.pi))
     originals, distinct, places = np.zeros((3, rows), np.int64)
-    latest_rows, count = np.zeros(_SLOTS, np.int64), np.zeros(1, np.int64)
-    return Repeats(originals, hash_weights, latest_rows, count, distinct, places)
+    latest_rows, size = np.zeros(_SLOTS, np.int64), np.zeros(1, np.int64)
+    return Repeats(originals, hash_weights, latest_rows, size, distinct, places)
 
 
 @subroutine
@@ -60,7 +60,7 @@ def select(repeats: Repeats, rows: Integers) -> None:
         if place >= count or repeats.distinct[place] != original:
             place, repeats.distinct[count], count = count, original, count + 1
         repeats.places[row] = repeats.places[original] = place
-    repeats.count[0] = count
+    repeats.size[0] = count
 
 
 @compilable

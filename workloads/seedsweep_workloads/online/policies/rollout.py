@@ -13,8 +13,8 @@ from seedsweep_workloads.online.availability import fill_mask
 from seedsweep_workloads.online.policy import Problem
 from seedsweep_workloads.online.protocol import Feedback
 
-_MEMORY = 2_000  # steps, over which an advantage's weight in the mean square falls to 1/e
-_EPSILON = 1e-8  # for advantages that are all 0
+_MEMORY = 500  # steps, over which an advantage's weight in the running moments falls to 1/e
+_EPSILON = 1e-8  # for advantages that are all equal
 
 
 class Rollout(NamedTuple):
@@ -86,15 +86,18 @@ def find_advantages(rollout: Rollout, gamma: float, gae_lambda: float) -> None:
 
 
 @subroutine
-def normalise(advantages: Floats, sums: Floats) -> None:
-    """Divides the advantages by the root mean square of the latest ones, earlier rollouts' too.
+def normalise(advantages: Floats, moments: Floats) -> None:
+    """Standardises the advantages by the latest ones, those of earlier rollouts too.
 
-    `sums` carries their fading count and sum of squares. Standardising each rollout alone would
-    give one that is all noise as much weight as one with a rare reward.
+    `moments` carries their fading count, mean and variance. The mean is mostly the critic's error.
+    Standardising a short rollout alone would give one that is all noise as much weight as one with
+    a rare reward.
     """
-    kept = math.exp(-1 / _MEMORY)
+    count, mean, variance = moments[0], moments[1], moments[2]
     for advantage in advantages:
-        sums[0], sums[1] = kept * sums[0] + 1, kept * sums[1] + advantage**2
-    scale = math.sqrt(sums[1] / sums[0]) + _EPSILON
+        count = math.exp(-1 / _MEMORY) * count + 1
+        share, gap = 1 / count, advantage - mean
+        mean, variance = mean + share * gap, (1 - share) * (variance + share * gap**2)
+    moments[0], moments[1], moments[2] = count, mean, variance
     for i in range(len(advantages)):
-        advantages[i] /= scale
+        advantages[i] = (advantages[i] - mean) / (math.sqrt(variance) + _EPSILON)

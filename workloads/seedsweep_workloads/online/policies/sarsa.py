@@ -58,7 +58,10 @@ def choose(state: State, observation: Observation, rng: np.random.Generator) -> 
 
 @compilable
 def learn(state: State, feedback: Feedback) -> None:
-    """Updates the step before this one, and this one too if it ends the episode."""
+    """Updates the step before this one, and this one too if it ends the episode.
+
+    Feedback comes in order, so this step's arm is the a' of the one before it.
+    """
     (model, waiting), context, arm = state, feedback.observation.context, feedback.arm
     if waiting.arm[0] != _NO_ARM:
         target = waiting.reward[0] + model.gamma * value_of(model, context, arm)
