@@ -122,7 +122,9 @@ def test_a_users_policy_gets_a_copy_of_each_mask_whether_or_not_it_is_compiled(m
 
 
 def test_a_users_policy_that_takes_the_mask_must_keep_to_it(mine):
-    with pytest.raises(ValueError, match=r"(?s)isn't available.*round 1\)"):
+    with pytest.raises(
+        ValueError, match=r"(?s)arm 3, which isn't available. It could choose among \[.*round 1\)"
+    ):
         steps_in(CORRIDOR, mine("Reckless"))
 
 
@@ -140,6 +142,7 @@ def test_asking_for_it_by_gymnasiums_name_is_put_right(mine):
     [
         ([0, 0, 0], "allows no action"),
         ([1, 1], "a 0 or a 1 for each of the 3"),
+        ([[1], 1, [1, 0]], "a 0 or a 1 for each of the 3"),
         ([0, 2, 1], "a 0 or a 1 for each of the 3"),
         ([[1], [1], [1]], "a 0 or a 1 for each of the 3"),
     ],

@@ -182,7 +182,7 @@ def test_a_stack_that_has_failed_is_gone_before_its_worker_tries_again(monkeypat
     study = load_study({"world": "engagement", "rounds": 9, "policies": [policy]})
     plan = make_plan(replace(study, device="cuda"))
     *_, failed = events(plan.experiments["engagement"], Shard(tuple(plan.estimates), range(1)), 9)
-    assert "not finite" in failed.error
+    assert "diverged" in failed.error
     assert [learner() for learner in learners] == [None]
 
 

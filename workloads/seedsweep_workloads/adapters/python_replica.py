@@ -104,6 +104,8 @@ class _PythonReplica:
             raise self._refusal(answer) from None
         if not 0 <= arm < self._arms:
             raise self._refusal(answer)
+        if self.takes_available and not self.mask[arm]:
+            raise self._unavailable(arm)
         if self._on_choice:
             self._on_choice(arm)
         return arm, probability
@@ -131,6 +133,12 @@ class _PythonReplica:
         }
         named = {name: offered[name] for name in self._learn_extras}
         self._instance.learn(self._new_context(), arm, reward, **named)
+
+    def _unavailable(self, arm: int) -> ValueError:
+        return ValueError(
+            f"{type(self._instance).__name__}.choose returned arm {arm}, which isn't available. "
+            f"It could choose among {reprlib.repr(np.flatnonzero(self.mask).tolist())}"
+        )
 
     def _refusal(self, answer: Any) -> ValueError:
         return ValueError(

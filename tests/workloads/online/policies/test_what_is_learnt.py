@@ -66,6 +66,12 @@ def test_the_defaults_cross_a_frozen_lake():
     assert min(returns.values()) > 0.9
 
 
+def test_a_large_constant_in_every_reward_does_not_stall_ppo():
+    """Random play earns 10.5, and the best arm 10.8."""
+    study = {"world": "environments:Salaried", "rounds": 20_000, "seeds": 2, "policies": "ppo"}
+    assert means("final_reward", **study)["ppo"] > 10.7
+
+
 @pytest.mark.parametrize("production", [{}, {"delay": 100, "update_every": 30}])
 def test_they_learn_as_bandits_too_even_from_late_feedback(production):
     world, policies = {"kind": "linear", "dim": 4, **production}, ["random", *LINEAR, *GRADIENTS]
@@ -76,10 +82,10 @@ def test_they_learn_as_bandits_too_even_from_late_feedback(production):
 @pytest.mark.parametrize(
     ("policy", "world", "message"),
     [
-        ({"kind": "ppo", "rollout": 2048}, {}, "2,048 steps would never end.* 1,000 rounds"),
-        ({"kind": "a2c", "rollout": 500}, {"delay": 600}, "never end.* 400 rounds"),
+        ({"kind": "ppo", "rollout": 2048}, {}, "2,048 steps would end too late.* 1,000 rounds"),
+        ({"kind": "a2c", "rollout": 400}, {"delay": 600}, "too late.* 400 rounds"),
         ({"kind": "ppo", "rollout": 3}, {}, "3 steps can't be cut into 4 minibatches"),
-        ({"kind": "dqn", "warmup": 10_000}, {}, "warmup = 10,000 it would never train"),
+        ({"kind": "dqn", "warmup": 10_000}, {}, "warmup = 10,000 would never take effect"),
         ({"kind": "dqn", "tune": {"train_every": [1, 2000]}}, {}, "train_every = 2,000"),
     ],
 )
@@ -88,9 +94,23 @@ def test_a_setting_that_could_never_learn_is_refused_before_the_run(policy, worl
         plan_of(world={"kind": "linear", **world}, rounds=1000, policies=[policy])
 
 
-@pytest.mark.parametrize("kind", GRADIENTS)
-def test_a_network_that_runs_away_fails_its_replica_and_names_the_round(kind):
-    policy = {"kind": kind, "learning_rate": 1e13, "rollout": 10}
+def test_a_target_network_that_would_never_be_copied_is_refused_where_it_matters():
+    policies = [{"kind": "dqn", "target_every": 1000}]
+    plan_of(world="linear", rounds=1000, policies=policies)
+    with pytest.raises(UserError, match="target_every = 1,000"):
+        plan_of(world="engagement", rounds=1000, policies=policies)
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        *({"kind": kind, "rollout": 10} for kind in GRADIENTS),
+        {"kind": "dqn", "warmup": 10, "train_every": 1},
+    ],
+)
+def test_a_network_that_runs_away_fails_its_replica_and_names_the_round(policy):
+    """With no hidden layer, nothing would overflow."""
+    policy = policy | {"learning_rate": 1e13, "hidden": []}
     with pytest.raises(FloatingPointError, match=r"(?s)diverged.*\(round 1[01]\)"):
         simulate(world="linear", rounds=100, seeds=1, policies=[policy])
 

@@ -25,19 +25,20 @@ class MaskReader:
         if given is None and self._is_observed:
             given = observation[KEY]
         if given is not None and self._is_honoured:
-            self._take(np.asarray(given), has_ended)
+            self._take(given.tolist() if hasattr(given, "tolist") else given, has_ended)
         elif self.has_met_one:
             self.mask.fill(True)
 
-    def _take(self, given: Any, has_ended: bool) -> None:
-        self.has_met_one, values = True, given.tolist()
-        if given.shape != self.mask.shape or not {0, 1}.issuperset(values):
+    def _take(self, values: Any, has_ended: bool) -> None:
+        self.has_met_one = True
+        fits = isinstance(values, list | tuple) and len(values) == len(self.mask)
+        if not (fits and values.count(0) + values.count(1) == len(values)):
             raise ValueError(
                 f"the environment gave the action_mask {reprlib.repr(values)}. It should have a 0 "
                 f"or a 1 for each of the {len(self.mask):,} actions"
             )
         if any(values):
-            self.mask[:] = given
+            self.mask[:] = values
         elif has_ended:  # no choice follows, but a time limit's next state still needs a value
             self.mask.fill(True)
         else:

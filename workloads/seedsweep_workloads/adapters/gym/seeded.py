@@ -58,7 +58,7 @@ class SeededEnv:
         if not math.isfinite(reward):
             raise ValueError(f"the environment gave a reward of {reward}")
         self._read(observation)
-        if info or self.masks.has_met_one:  # or else there is none to read
+        if info or self.masks.has_met_one:  # as it has since `reset`, if observations hold one
             self.masks.read(observation, info, terminal or truncated)
         return float(reward), bool(terminal), bool(truncated)
 

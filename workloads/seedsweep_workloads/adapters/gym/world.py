@@ -72,7 +72,7 @@ class GymWorld(OnlineWorld):
         about = About(self.inputs() | dict(environment.used_files.digests))
         if environment.sample_had_mask:
             about.notes.append(
-                "Its action_mask limits each choice. A class of yours gets it by naming `available`"
+                "Policies keep to its action_mask. Yours gets it by naming `available` in choose"
             )
         return Built(dict.fromkeys(feature_sets, environment), rounds, about)
 

@@ -14,6 +14,7 @@ from seedsweep_workloads.gpu.online.network import StackedMLP
 from seedsweep_workloads.numerics.q_targets import q_targets
 from seedsweep_workloads.numerics.simd import LINE, padded
 from seedsweep_workloads.online.environment import BLOCK
+from seedsweep_workloads.online.policies.divergence import require_bounded
 from seedsweep_workloads.online.policies.dqn import DQN
 from seedsweep_workloads.online.policies.schedules import value_after
 from seedsweep_workloads.online.policy import Problem
@@ -78,8 +79,7 @@ class Learner:
                 self._updating.run(self._update)
             if self._played % policy.target_every == 0:
                 self._target.values.copy_(self.network.values)
-        if not self._largest[self.places].isfinite().all():
-            raise FloatingPointError("a Q value is not finite; try a lower learning_rate")
+        require_bounded(self._largest[self.places].max().item())
 
     def choose(self, context: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:
         """Returns the arm in that round of the block, and the probability that it had."""

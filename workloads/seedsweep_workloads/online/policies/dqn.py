@@ -1,6 +1,5 @@
 """Double DQN (van Hasselt, Guez and Silver, 2016)."""
 
-import math
 import sys
 from typing import Annotated, Any, NamedTuple
 
@@ -23,6 +22,7 @@ from seedsweep_workloads.numerics.simd import LINE, padded
 from seedsweep_workloads.numerics.training import Trainer, new_trainer, train
 from seedsweep_workloads.numerics.vectors import copy_into
 from seedsweep_workloads.online.availability import any_available, each_available, fill_mask
+from seedsweep_workloads.online.policies.divergence import require_bounded
 from seedsweep_workloads.online.policies.replay_buffer import (
     ReplayBuffer,
     empty_buffer,
@@ -33,7 +33,7 @@ from seedsweep_workloads.online.policies.schedules import Schedule, value_after
 from seedsweep_workloads.online.policy import Cost, OnlinePolicy, Problem
 from seedsweep_workloads.online.protocol import Agent, Choice, Feedback, Observation
 
-_WARMUP = 64
+_BRIEF = 250  # rounds. No default waits longer, so a brief try of a study is never refused
 
 
 class Pace(NamedTuple):
@@ -74,7 +74,7 @@ class DQN(OnlinePolicy):
     learning_rate: float | None = _paced("learning_rate", "Adam's step size.", gt=0)
     batch_size: Whole | None = _paced("batch_size", "Transitions in an update.", ge=1)
     buffer_size: Whole | None = _paced("buffer_size", "The latest transitions that are kept.", ge=1)
-    warmup: Whole = Field(default=_WARMUP, ge=0, description="Rounds before the first update.")
+    warmup: Whole = Field(default=64, ge=0, description="Rounds before the first update.")
     train_every: Whole = Field(default=4, ge=1, description="Rounds between updates.")
     epsilon_start: float = Field(default=1.0, ge=0, le=1, description="ε in the first round.")
     epsilon: float | None = _paced("epsilon", "ε once it has decayed.", ge=0, le=1)
@@ -106,11 +106,14 @@ class DQN(OnlinePolicy):
         return Schedule(self.epsilon_start, pace.epsilon, pace.epsilon_decay * problem.rounds)
 
     def require_fit(self, problem: Problem) -> None:
-        for name in "warmup", "train_every":
-            if getattr(self, name) > max(problem.learnt, _WARMUP):  # a brief try may learn nothing
+        waits = {"warmup": self.warmup, "train_every": self.train_every}
+        if problem.has_episodes and self.gamma > 0:
+            waits["target_every"] = self.target_every
+        for name, rounds in waits.items():
+            if rounds >= problem.learnt and rounds > _BRIEF:
                 raise UserError(
-                    f"with {name} = {getattr(self, name):,} it would never train, as a replica "
-                    f"learns from {count(problem.learnt, 'round')}. Lower it, or use more rounds.",
+                    f"{name} = {rounds:,} would never take effect, as a replica learns from "
+                    f"{count(problem.learnt, 'round')}. Lower it, or use more rounds.",
                     name,
                 )
 
@@ -177,8 +180,7 @@ def choose(state: State, observation: Observation, rng: np.random.Generator) -> 
     predict(network, observation.context)
     q = network.outputs[0, : network.widths[-1]]
     for value in q:
-        if not math.isfinite(value):
-            raise FloatingPointError("a Q value is not finite; try a lower learning_rate")
+        require_bounded(value)
     fill_mask(observation.available, state.mask)
     arm = greedy = _argmax(q, state.mask)
 
