@@ -2,8 +2,6 @@
 
 import tempfile
 
-import polars as pl
-
 import seedsweep
 
 STEPS, SEEDS = 500_000, 20
@@ -40,13 +38,19 @@ DQN = {
 CLEANRL = {"ppo": "490 ± 6", "dqn": "489 ± 16"}  # over 3 seeds
 
 if __name__ == "__main__":
-    world = {"kind": "gym", "id": "CartPole-v1"}
+    world = {
+        "kind": "gym",
+        "id": "CartPole-v1",
+        "grid": {"scale": [False, True]},
+    }  # CleanRL doesn't
     study = {"world": world, "rounds": STEPS, "seeds": SEEDS, "policies": [PPO, DQN]}
     with tempfile.TemporaryDirectory() as folder:
         replicas = seedsweep.run(study, f"{folder}/out", quiet=True).replicas()
-    for policy, published in CLEANRL.items():
-        returns = replicas.filter(pl.col("policy") == policy)["final_return"]
+    for (name, policy), rows in replicas.sort("world", "policy").group_by(
+        "world", "policy", maintain_order=True
+    ):
+        returns, published = rows["final_return"], CLEANRL[policy]
         print(
-            f"{policy}: {returns.mean():.0f} ± {returns.std():.0f} over {SEEDS} seeds "
+            f"{name}, {policy}: {returns.mean():.0f} ± {returns.std():.0f} over {SEEDS} seeds "
             f"(median {returns.median():.0f}, least {returns.min():.0f}). CleanRL: {published}"
         )

@@ -8,10 +8,11 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from harness import experiment_of, plan_of, simulate, tables_of
-from playing import PlainPolicy
+from playing import PlainPolicy, steps_of
 from seedsweep.core.errors import UserError
 from seedsweep.core.shards import Shard
 from seedsweep.interface import stream
+from seedsweep_workloads.online.policies.random import Random
 from seedsweep_workloads.online.replicas import PolicySetup, play_replicas
 
 CODE = """
@@ -246,3 +247,11 @@ def test_a_policy_moves_no_global_draw_of_an_environment_whether_or_not_its_step
     first, second = (rows["reward"].to_list() for rows in steps.partition_by("policy"))
     assert first == second
     assert (len(set(first)) == 600) == noise
+
+
+@pytest.mark.parametrize(("scale", "least", "most"), [(False, 0, 0.05), (True, 0.1, 2)])
+def test_observations_can_be_left_unscaled(scale, least, most):
+    """CartPole starts each of its numbers within 0.05 of 0."""
+    experiment = experiment_of({"kind": "gym", "id": "CartPole-v1", "scale": scale}, 1)
+    _, _, (step,), _ = steps_of(Random(), experiment, 0)
+    assert least < np.abs(step.context[1:]).max() < most

@@ -15,7 +15,7 @@ from seedsweep_workloads.adapters.opened import OpenedFiles, watching
 from seedsweep_workloads.adapters.trial import ROUNDS, unrepeatable
 from seedsweep_workloads.numerics.arrays import Floats
 from seedsweep_workloads.numerics.scaling import number_like
-from seedsweep_workloads.numerics.variables import Category, Variable
+from seedsweep_workloads.numerics.variables import Category, Number, Variable
 from seedsweep_workloads.online.environment import Block, Environment, block_sizes
 from seedsweep_workloads.online.metrics.base import MetricSet
 from seedsweep_workloads.online.metrics.returns import Returns
@@ -37,6 +37,10 @@ class EnvSource(Protocol):
     @property
     def honours_mask(self) -> bool:
         """Whether an `action_mask` limits the choices."""
+
+    @property
+    def scales_numbers(self) -> bool:
+        """Whether an observation's numbers are standardised."""
 
     def make(self, code: PrivateImport) -> Any:
         """Makes a `gymnasium.Env`, while `code` is running."""
@@ -74,7 +78,10 @@ class GymEnvironment(Environment):
         )
         self.reward_range = declared_range or _sampled_range(rewards)
         columns = zip(levels, np.transpose(observations), strict=True)
-        self.variables = [_variable(f"x{i}", *column) for i, column in enumerate(columns, 1)]
+        self.variables = [
+            _variable(f"x{i}", *column, source.scales_numbers)
+            for i, column in enumerate(columns, 1)
+        ]
 
     def blocks(self, seed: int, rounds: int, with_rows: bool) -> Generator[Block, None, None]:
         code = self._source.code.unchanged()
@@ -112,10 +119,10 @@ class GymEnvironment(Environment):
             yield SeededEnv(env, code, PREPARATION, seeds_each_step, self._source.honours_mask)
 
 
-def _variable(name: str, levels: int, sample: Floats) -> Variable:
+def _variable(name: str, levels: int, sample: Floats, is_scaled: bool) -> Variable:
     if levels:
         return Category(name, tuple(map(str, range(levels))))
-    return number_like(name, sample)
+    return number_like(name, sample) if is_scaled else Number(name)
 
 
 def _sampled_range(rewards: Floats) -> RewardRange:

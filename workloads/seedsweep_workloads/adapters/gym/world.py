@@ -49,6 +49,11 @@ class GymWorld(OnlineWorld):
         """Whether an `action_mask` limits the choices."""
         return True
 
+    @property
+    def scales_numbers(self) -> bool:
+        """Whether an observation's numbers are standardised."""
+        return True
+
     @abstractmethod
     def make(self, code: PrivateImport) -> Any:
         """Makes a `gymnasium.Env`, while `code` is running."""
@@ -87,10 +92,17 @@ class Gym(GymWorld):
     action_mask: Flag = Field(
         default=True, description="Whether policies keep to the environment's action_mask."
     )
+    scale: Flag = Field(
+        default=True, description="Whether an observation's numbers are standardised."
+    )
 
     @property
     def honours_mask(self) -> bool:
         return self.action_mask
+
+    @property
+    def scales_numbers(self) -> bool:
+        return self.scale
 
     @cached_property
     def code(self) -> UsersCode:
