@@ -90,8 +90,11 @@ class _PythonReplica:
 
     def choose(self, row: Row | None) -> Choice:
         if self._choose_extras:
-            offered = {"row": dict(row or {}), "available": self.mask.copy()}
-            named = {name: offered[name] for name in self._choose_extras}
+            named: dict[str, Any] = {}
+            if "row" in self._choose_extras:
+                named["row"] = dict(row or {})
+            if self.takes_available:
+                named["available"] = self.mask.copy()
             answer = self._instance.choose(self._new_context(), **named)
         else:
             answer = self._instance.choose(self._new_context())
@@ -128,9 +131,11 @@ class _PythonReplica:
             "terminal": np.True_ if terminal else np.False_,
             "truncated": np.True_ if truncated else np.False_,
             "row": dict(row or {}),
-            "available": self.mask.copy(),
-            "next_available": self.next_mask.copy(),
         }
+        if "available" in self._learn_extras:
+            offered["available"] = self.mask.copy()
+        if "next_available" in self._learn_extras:
+            offered["next_available"] = self.next_mask.copy()
         named = {name: offered[name] for name in self._learn_extras}
         self._instance.learn(self._new_context(), arm, reward, **named)
 
