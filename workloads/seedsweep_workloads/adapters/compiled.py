@@ -48,7 +48,7 @@ def compiled_agent(instance: Any, problem: Problem) -> Agent:
         raise TypeError(
             broken_rule(instance, refused.args[0], attributes, refused.args[1])
         ) from None
-    rewards_left = np.array([problem.max_rewards or problem.rounds])
+    rewards_left = np.array([problem.most_rewards])
     takes_available = "available" in extras(target, "choose")
     return Agent((state, problem.arms, rewards_left), *functions, takes_available=takes_available)
 

@@ -77,7 +77,7 @@ class _UsersPolicy(ClassSettings, OnlinePolicy):
                 code,
                 arms=problem.arms,
                 dim=problem.dim,
-                rounds=problem.max_rewards or problem.rounds,
+                rounds=problem.most_rewards,
                 rng=stream(seed, "own policy"),
                 seed=int(stream(seed, "own policy's seed").integers(1 << 31)),
                 columns=list(problem.columns),

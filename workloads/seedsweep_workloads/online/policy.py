@@ -33,6 +33,16 @@ class Problem(NamedTuple):
         return max(0, self.rounds // self.update_every * self.update_every - self.delay)
 
     @property
+    def most_rewards(self) -> int:
+        """How many rewards it may have to learn from, under replay or not."""
+        return self.max_rewards or self.rounds
+
+    @property
+    def mask_columns(self) -> int:
+        """The length of a policy's own mask of the arms, which is 0 in a world without masks."""
+        return self.arms if self.has_masks else 0
+
+    @property
     def is_delayed(self) -> bool:
         """Whether any feedback is held back."""
         return self.delay > 0 or self.update_every > 1

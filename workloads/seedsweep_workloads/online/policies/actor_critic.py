@@ -150,7 +150,7 @@ class ActorCriticPolicy(OnlinePolicy):
             rollout=rollout,
             repeats=no_repeats(rollout.contexts),
             in_order=np.arange(rows),
-            mask=np.zeros((1, problem.arms if problem.has_masks else 0), bool),
+            mask=np.zeros((1, problem.mask_columns), bool),
             probabilities=aligned_zeros(rows, padded(problem.arms)),
         )
 

@@ -143,7 +143,7 @@ class DQN(OnlinePolicy):
             online=new_trainer(new_network(layers, pace.batch_size)),
             target=new_network(layers, pace.batch_size),
             replay=empty_buffer(pace.buffer_size, problem),
-            mask=np.zeros(problem.arms if problem.has_masks else 0, bool),
+            mask=np.zeros(problem.mask_columns, bool),
             slots=np.zeros(pace.batch_size, np.int64),
             targets=np.zeros(pace.batch_size, np.float32),
         )

@@ -37,7 +37,7 @@ def empty_buffer(capacity: int, problem: Problem) -> ReplayBuffer:
         next_contexts=aligned_zeros(
             slots if problem.has_episodes else 0, columns, dtype=np.float32
         ),
-        next_masks=np.zeros((slots, problem.arms if problem.has_masks else 0), bool),
+        next_masks=np.zeros((slots, problem.mask_columns), bool),
         terminal=np.zeros(slots, bool),
     )
 

@@ -38,7 +38,7 @@ def empty_rollout(capacity: int, problem: Problem) -> Rollout:
     return Rollout(
         length=np.zeros(1, np.int64),
         contexts=aligned_zeros(capacity, padded(problem.dim, LINE), dtype=np.float32),
-        masks=np.zeros((capacity, problem.arms if problem.has_masks else 0), bool),
+        masks=np.zeros((capacity, problem.mask_columns), bool),
         arms=np.zeros(capacity, np.int64),
         probabilities=np.zeros(capacity),
         rewards=np.zeros(capacity),

@@ -16,7 +16,7 @@ class Schedule(NamedTuple):
 
 def annealed(start: float, anneal: bool, problem: Problem) -> Schedule:
     """Returns a value that is constant, or with `anneal` falls to 0 by the last reward."""
-    return Schedule(start, 0.0 if anneal else start, float(problem.max_rewards or problem.rounds))
+    return Schedule(start, 0.0 if anneal else start, float(problem.most_rewards))
 
 
 @compilable
